@@ -1,0 +1,186 @@
+import { type App, ERROR_DECISIONS } from './app.js';
+import { checkSchema } from './check-schema.js';
+import type { CommandHandler } from './command-handler.js';
+import { toMilliseconds } from './duration.js';
+import { describeError } from './errors.js';
+import { NAME_PATTERN } from './limits.js';
+import { type AnyDefinition, type Message, TOPICS, type Topic } from './message.js';
+import { suggest } from './nearest.js';
+import type { SagaDefinition } from './saga.js';
+import { findEvent, topicsCarrying } from './topics.js';
+
+type Causes = Generator<string>;
+type Definition = AnyDefinition<Message['kind']>;
+
+function repeated(names: readonly string[]): Set<string> {
+  return new Set(names.filter((name, index) => names.indexOf(name) !== index));
+}
+
+function* checkName(what: string, name: unknown): Causes {
+  if (typeof name === 'string' && NAME_PATTERN.test(name)) return;
+  yield `The ${what} name ${JSON.stringify(name)} is not valid. Use 1 to 100 characters of A-Z, a-z, 0-9, ".", "_" and "-".`;
+}
+
+/** Every place that must hold an event or a command definition. */
+function definitionsOf(app: App): [where: string, kind: Message['kind'], found: Definition | undefined][] {
+  const all = (
+    where: string,
+    kind: Message['kind'],
+    list: readonly Definition[] = [],
+  ): ReturnType<typeof definitionsOf> => list.map((found) => [where, kind, found]);
+  return [
+    ...TOPICS.flatMap((topic) => all(`topics['${topic}']`, 'event', app.topics[topic])),
+    ...all(
+      'commands',
+      'command',
+      app.commands.map(({ command }) => command),
+    ),
+    ...app.sagas.flatMap(({ type, '~spec': spec }) => [
+      ...all(
+        `A handler of saga "${type}"`,
+        'event',
+        spec.bindings.map(({ event }) => event),
+      ),
+      ...all(`"publishes" of saga "${type}"`, 'event', spec.publishes),
+      ...all(`"sends" of saga "${type}"`, 'command', spec.sends),
+      ...all(
+        `An onCommandFailed of saga "${type}"`,
+        'command',
+        spec.failureHandlers.map(({ command }) => command),
+      ),
+    ]),
+  ];
+}
+
+/** What JavaScript, or an import cycle, can get wrong. The other checks rely on these. */
+function* checkShape(app: App): Causes {
+  if (!app?.topics || !Array.isArray(app.sagas) || !Array.isArray(app.commands)) {
+    yield 'This is not an app. Pass the result of defineApp({ name, topics, … }).';
+  } else if (app.sagas.some((saga) => !saga?.['~spec'])) {
+    yield '"sagas" holds something that saga() did not make. Check its imports for a cycle.';
+  } else if (app.commands.some((handler) => !handler?.['~spec'])) {
+    yield '"commands" holds something that is not a handler. List handle(Command, fn), not the command itself.';
+  } else {
+    for (const [where, kind, found] of definitionsOf(app)) {
+      if (found?.kind !== kind || !('schema' in found))
+        yield `${where} holds ${found?.type ?? found}, which is not a definition made by ${kind}().`;
+    }
+  }
+}
+
+function* checkDefinitions(app: App): Causes {
+  const byName = new Map<string, Definition>();
+  for (const definition of new Set(definitionsOf(app).map(([, , found]) => found as Definition))) {
+    const { kind, type, schema } = definition;
+    const twin = byName.get(`${kind} ${type}`);
+    if (twin && twin.schema !== schema)
+      yield `Two ${kind}s are named "${type}". Define it once and import it, or rename one.`;
+    byName.set(`${kind} ${type}`, definition);
+    yield* checkName(kind, type);
+    yield* checkSchema(`The schema of ${kind} "${type}"`, schema);
+  }
+}
+
+function* checkBindings(app: App, { type, '~spec': { bindings } }: SagaDefinition): Causes {
+  if (!bindings.some(({ kind }) => kind === 'start'))
+    yield `Saga "${type}" has no start. Add .start(Event, { sagaId }, handler).`;
+  for (const { kind, event, sagaId, handler } of bindings) {
+    if (topicsCarrying(app, event.type).length === 0) {
+      yield `Saga "${type}" handles "${event.type}", which no topic carries. List it under topics['event-store'] or topics.capture.`;
+    }
+    if (!['string', 'function'].includes(typeof sagaId) || typeof handler !== 'function') {
+      yield `Saga "${type}" has an incomplete .${kind}() for "${event.type}". Write .${kind}(${event.type}, { sagaId }, handler).`;
+    }
+  }
+  for (const afterEnd of [false, true]) {
+    const types = bindings.filter(({ kind }) => (kind === 'afterEnd') === afterEnd).map(({ event }) => event.type);
+    for (const name of repeated(types)) {
+      yield `Saga "${type}" has two ${afterEnd ? '.afterEnd()' : '.start() or .on()'} handlers for "${name}". Merge them: a start also applies to an existing instance.`;
+    }
+  }
+}
+
+function* checkSaga(app: App, saga: SagaDefinition): Causes {
+  const { type, '~spec': spec } = saga;
+  yield* checkName('saga', type);
+  yield* checkSchema(`The state of saga "${type}"`, spec.state);
+  yield* checkBindings(app, saga);
+
+  for (const event of spec.publishes) {
+    if (!findEvent(app, 'capture', event.type))
+      yield `Saga "${type}" publishes "${event.type}", which the capture topic does not carry. List it under topics.capture.`;
+  }
+  for (const command of spec.sends) {
+    if (!app.commands.some((handler) => handler.command.type === command.type)) {
+      yield `Saga "${type}" sends "${command.type}", which has no handler. Add handle(${command.type}, …) to "commands".`;
+    }
+  }
+
+  const handled = spec.deadlineHandlers.map(({ name }) => name);
+  for (const [name, schema] of Object.entries(spec.deadlines)) {
+    yield* checkName('deadline', name);
+    yield* checkSchema(`The schema of deadline "${name}" in saga "${type}"`, schema);
+    if (!handled.includes(name))
+      yield `Saga "${type}" declares the deadline "${name}" but has no handler for it. Add .onDeadline('${name}', handler).`;
+  }
+  for (const name of handled) {
+    if (!Object.hasOwn(spec.deadlines, name))
+      yield `Saga "${type}" handles the deadline "${name}" but does not declare it. Add it to "deadlines".`;
+  }
+  for (const name of repeated(handled)) yield `Saga "${type}" has two handlers for the deadline "${name}". Remove one.`;
+
+  const failures = spec.failureHandlers.map(({ command }) => command.type);
+  for (const name of failures) {
+    if (!spec.sends.some((command) => command.type === name))
+      yield `Saga "${type}" has .onCommandFailed() for "${name}" but does not send it. Add it to "sends".`;
+  }
+  for (const name of repeated(failures))
+    yield `Saga "${type}" has two .onCommandFailed() handlers for "${name}". Remove one.`;
+}
+
+function* checkHandleOptions({ command, '~spec': { retry = {}, timeout } }: CommandHandler): Causes {
+  const where = `The handler of "${command.type}"`;
+  const { maxAttempts = 1, initialDelay, maxDelay, ...unknown } = retry;
+  for (const key of Object.keys(unknown))
+    yield `${where} has the unknown option retry.${key}.${suggest(key, ['maxAttempts', 'initialDelay', 'maxDelay'])}`;
+  if (!Number.isSafeInteger(maxAttempts) || maxAttempts < 1)
+    yield `${where} needs a retry.maxAttempts that is a whole number, 1 or more.`;
+  for (const [key, value] of Object.entries({
+    timeout,
+    'retry.initialDelay': initialDelay,
+    'retry.maxDelay': maxDelay,
+  })) {
+    try {
+      if (value !== undefined && toMilliseconds(value) === 0 && key === 'timeout')
+        yield `${where} has a timeout of 0. Give it time to run.`;
+    } catch (error) {
+      yield `${where} has a bad ${key}: ${describeError(error)}`;
+    }
+  }
+}
+
+function* checkWhole(app: App): Causes {
+  yield* checkName('app', app.name);
+  for (const topic of Object.keys(app.topics)) {
+    if (!TOPICS.includes(topic as Topic)) yield `There is no topic "${topic}".${suggest(topic, TOPICS)}`;
+  }
+  yield* checkDefinitions(app);
+  for (const type of repeated(app.sagas.map((saga) => saga.type))) yield `Two sagas are named "${type}". Rename one.`;
+  for (const saga of app.sagas) yield* checkSaga(app, saga);
+  for (const type of repeated(app.commands.map(({ command }) => command.type)))
+    yield `The command "${type}" has two handlers. Remove one.`;
+  for (const handler of app.commands) yield* checkHandleOptions(handler);
+  for (const name of ERROR_DECISIONS) {
+    if (app.errorHandlers?.[name]) yield `The error handler "${name}" has the name of a built-in one. Rename it.`;
+  }
+}
+
+/** True when the value is enough of an app for settings and names to be checked against it. */
+export function isWellShaped(app: App): boolean {
+  return checkShape(app).next().done === true;
+}
+
+/** Every fault in an app that can be found without a database, each with its fix. */
+export function checkApp(app: App): string[] {
+  return [...new Set(isWellShaped(app) ? checkWhole(app) : checkShape(app))];
+}

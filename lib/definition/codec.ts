@@ -1,0 +1,52 @@
+import * as z from 'zod';
+import { SagalineError } from './errors.js';
+import { checkDepth, checkSize, LIMITS } from './limits.js';
+
+const MAX_ISSUES = 5;
+
+function checked<T>(what: string, result: z.ZodSafeParseResult<T>): T {
+  if (result.success) return result.data;
+  const issues = result.error.issues
+    .slice(0, MAX_ISSUES)
+    .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
+  throw new SagalineError('invalid-input', `${what} does not match its schema: ${issues.join('; ')}`);
+}
+
+/** Turns a value in its stored (JSON) form into what handlers get. */
+export function decodeValue(what: string, schema: z.ZodType, stored: unknown): unknown {
+  checkDepth(what, stored);
+  const result = schema.safeParse(stored);
+  // JSON has no undefined, so "no data" is stored as null.
+  if (!result.success && stored === null && schema.safeParse(undefined).success) return schema.parse(undefined);
+  return checked(what, result);
+}
+
+export function decode(what: string, schema: z.ZodType, json: string): unknown {
+  return decodeValue(what, schema, JSON.parse(json));
+}
+
+/** Turns what handlers hold into JSON text, dropping undeclared keys. */
+export function encode(what: string, schema: z.ZodType, value: unknown, maxBytes: number = LIMITS.dataBytes): string {
+  checkDepth(what, value);
+  const json = JSON.stringify(checked(what, schema.safeEncode(value))) ?? 'null';
+  checkSize(what, json, maxBytes);
+  return json;
+}
+
+/** The path of the first part of `value` that did not come back from storage as it went in. */
+export function findLoss(value: unknown, restored: unknown): PropertyKey[] | undefined {
+  if (value === undefined) return undefined;
+  if (typeof value !== typeof restored || (value === null) !== (restored === null)) return [];
+  if (typeof value !== 'object' || value === null) return undefined;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== null && prototype !== Object.prototype && !Array.isArray(value)) {
+    // A class instance is its codec's business, unless it came back as bare JSON.
+    const tag = Object.prototype.toString;
+    return tag.call(value) === tag.call(restored) ? undefined : [];
+  }
+  for (const key of Object.keys(value)) {
+    const loss = findLoss((value as Record<string, unknown>)[key], (restored as Record<string, unknown>)[key]);
+    if (loss) return [Array.isArray(value) ? Number(key) : key, ...loss];
+  }
+  return undefined;
+}

@@ -1,0 +1,72 @@
+import type { Duration } from './duration.js';
+import type { AnyCommand, DataOf, Events, Metadata } from './message.js';
+import type { Database } from './saga-store.js';
+
+export interface Published {
+  /** The events' ids, in order. */
+  readonly ids: string[];
+}
+
+export interface Appended extends Published {
+  /** The number of events that the stream now holds. */
+  readonly version: number;
+}
+
+export interface AppendOptions {
+  /** The number of events the stream must hold already: 0 for a new one. */
+  readonly expectedVersion?: number | undefined;
+}
+
+export interface StreamEvent {
+  readonly id: string;
+  readonly type: string;
+  readonly data: unknown;
+  readonly metadata: Metadata;
+  /** Its place in the stream, from 1. */
+  readonly version: number;
+  readonly time: Date;
+}
+
+/** What a command handler can do. All of it commits with the command's removal from the outbox. */
+export interface CommandContext {
+  readonly db: Database;
+  /** The same on every attempt: pass it to other services as the idempotency key. */
+  readonly commandId: string;
+  readonly saga: { readonly type: string; readonly id: string };
+  readonly metadata: Metadata;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** Aborts when the handler times out or its worker stops. */
+  readonly signal: AbortSignal;
+  publish(events: Events): Promise<Published>;
+  append(stream: string, events: Events, options?: AppendOptions): Promise<Appended>;
+  readStream(stream: string): Promise<StreamEvent[]>;
+}
+
+/** Overrides the `commands` settings for one handler. */
+export interface HandleOptions {
+  readonly retry?: { readonly maxAttempts?: number; readonly initialDelay?: Duration; readonly maxDelay?: Duration };
+  readonly timeout?: Duration;
+}
+
+export interface CommandHandler {
+  readonly command: AnyCommand;
+  /** For the engine's use; its shape may change. */
+  readonly '~spec': HandleOptions & { readonly run: (data: unknown, ctx: CommandContext) => unknown };
+}
+
+/**
+ * Runs a command. What it does through `ctx` takes effect exactly once; calls to the outside, at least once.
+ *
+ * @example
+ * handle(Debit, async ({ account, cents }, ctx) => {
+ *   await ctx.db.query('update accounts set cents = cents - $1 where id = $2', [cents, account]);
+ * });
+ */
+export function handle<C extends AnyCommand>(
+  command: C,
+  run: (data: DataOf<C>, ctx: CommandContext) => unknown,
+  options: HandleOptions = {},
+): CommandHandler {
+  return { command, '~spec': { ...options, run: run as CommandHandler['~spec']['run'] } };
+}

@@ -1,0 +1,69 @@
+import { inspect } from 'node:util';
+
+export type ErrorCode =
+  | 'startup'
+  | 'optimistic-lock'
+  | 'non-retryable'
+  | 'invalid-input'
+  | 'limit-exceeded'
+  | 'event-id-conflict'
+  | 'not-found'
+  | 'conflict'
+  | 'timeout'
+  | 'superseded'
+  | 'database-unavailable';
+
+/** The base of every error that Sagaline throws. Match on `code`; messages are for people. */
+export class SagalineError extends Error {
+  override name = 'SagalineError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** The app cannot start. `causes` holds every problem found, each with its fix. */
+export class StartupError extends SagalineError {
+  override name = 'StartupError';
+  readonly causes: readonly string[];
+
+  constructor(causes: readonly string[]) {
+    super('startup', `Sagaline cannot start:\n${causes.map((cause) => `  - ${cause}`).join('\n')}`);
+    this.causes = causes;
+  }
+}
+
+/** A stream or an instance was not at the expected version, and nothing was stored. */
+export class OptimisticLockError extends SagalineError {
+  override name = 'OptimisticLockError';
+
+  constructor(message = 'The stored version is not the expected one. Read it again, then retry.') {
+    super('optimistic-lock', message);
+  }
+}
+
+/** Throw this from a handler when another attempt cannot help. */
+export class NonRetryableError extends SagalineError {
+  override name = 'NonRetryableError';
+
+  constructor(message: string, options?: ErrorOptions) {
+    super('non-retryable', message, options);
+  }
+}
+
+/** Compares codes, not classes: a bundled app may carry its own copy of this module. */
+export function hasCode(error: unknown, code: ErrorCode): error is SagalineError {
+  return error instanceof Error && (error as SagalineError).code === code;
+}
+
+const MAX_DESCRIPTION = 2000;
+
+/** Any thrown value as bounded text that every database can store. */
+export function describeError(error: unknown): string {
+  const text =
+    error instanceof Error ? String(error.message || error.name) : typeof error === 'string' ? error : inspect(error);
+  const bounded = text.length > MAX_DESCRIPTION ? `${text.slice(0, MAX_DESCRIPTION)}…` : text;
+  return bounded.toWellFormed().replaceAll('\0', '\uFFFD');
+}

@@ -1,0 +1,59 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import type { App } from './app.js';
+import type { AnyDefinition, Message } from './message.js';
+import type { SagaDefinition } from './saga.js';
+import { topicsCarrying } from './topics.js';
+
+// Prose does not change what a saga does, and a default may be computed anew in each process.
+const IGNORED = ['default', 'description', 'title', 'examples'];
+
+function shapeOf(schema: z.ZodType): unknown {
+  return z.toJSONSchema(schema, {
+    io: 'input',
+    unrepresentable: 'any',
+    override: ({ jsonSchema }) => {
+      for (const key of IGNORED) delete jsonSchema[key];
+      jsonSchema.required?.sort();
+    },
+  });
+}
+
+function sortKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function shapesOf(definitions: readonly AnyDefinition<Message['kind']>[]): unknown {
+  return Object.fromEntries(definitions.map(({ type, schema }) => [type, shapeOf(schema)]));
+}
+
+/**
+ * Identifies a saga's definition, with `layout` for how it is stored.
+ * Functions' source is left out, so a minified bundle has the fingerprint of its source.
+ */
+export function fingerprint(app: App, { '~spec': spec }: SagaDefinition, layout: unknown): string {
+  const definition = {
+    layout,
+    state: shapeOf(spec.state),
+    upgrades: spec.upgrades.length,
+    events: Object.fromEntries(
+      spec.bindings.map(({ kind, event, sagaId, when, restart, ifMissing }) => [
+        `${kind} ${event.type}`,
+        [
+          topicsCarrying(app, event.type),
+          shapeOf(event.schema),
+          typeof sagaId === 'string' && sagaId,
+          !!when,
+          !!restart,
+          ifMissing,
+        ],
+      ]),
+    ),
+    sends: shapesOf(spec.sends),
+    publishes: shapesOf(spec.publishes),
+    deadlines: Object.fromEntries(Object.entries(spec.deadlines).map(([name, schema]) => [name, shapeOf(schema)])),
+    failures: spec.failureHandlers.map(({ command }) => command.type).sort(),
+  };
+  return createHash('sha256').update(JSON.stringify(definition, sortKeys)).digest('hex');
+}

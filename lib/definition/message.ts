@@ -1,0 +1,113 @@
+import type * as z from 'zod';
+import { decode, encode } from './codec.js';
+import { SagalineError } from './errors.js';
+import { checkId, checkSize, LIMITS } from './limits.js';
+
+export const TOPICS = ['event-store', 'capture'] as const;
+export type Topic = (typeof TOPICS)[number];
+
+export type Metadata = Readonly<Record<string, string>>;
+
+export interface MessageOptions {
+  /** An event whose id the topic still holds is not stored again. Random when left out. */
+  readonly id?: string | undefined;
+  readonly metadata?: Metadata | undefined;
+}
+
+type Kind = 'event' | 'command';
+
+/** A checked event or command, made by calling its definition. */
+export interface Message<K extends Kind = Kind, Type extends string = string, Data = unknown> extends MessageOptions {
+  readonly kind: K;
+  readonly type: Type;
+  readonly data: Data;
+}
+
+export interface MessageDefinition<K extends Kind, Type extends string, Schema extends z.ZodType> {
+  (data: z.output<Schema>, options?: MessageOptions): Message<K, Type, z.output<Schema>>;
+  readonly kind: K;
+  readonly type: Type;
+  readonly schema: Schema;
+}
+
+/** Any definition of one kind, whatever its data. */
+export interface AnyDefinition<K extends Kind> {
+  readonly kind: K;
+  readonly type: string;
+  readonly schema: z.ZodType;
+}
+
+export type EventDefinition<Type extends string = string, Schema extends z.ZodType = z.ZodType> = MessageDefinition<
+  'event',
+  Type,
+  Schema
+>;
+export type CommandDefinition<Type extends string = string, Schema extends z.ZodType = z.ZodType> = MessageDefinition<
+  'command',
+  Type,
+  Schema
+>;
+export type AnyEvent = AnyDefinition<'event'>;
+export type AnyCommand = AnyDefinition<'command'>;
+
+export type DataOf<D extends AnyDefinition<Kind>> = z.output<D['schema']>;
+export type MessageOf<D> = D extends AnyDefinition<Kind> ? Message<D['kind'], D['type'], DataOf<D>> : never;
+export type OneOrMany<T> = T | readonly T[];
+export type Events = OneOrMany<Message<'event'>>;
+
+export function checkMetadata(metadata: unknown): Metadata {
+  const isMap = typeof metadata === 'object' && metadata !== null && !Array.isArray(metadata);
+  const wrong = isMap ? Object.entries(metadata).find(([, value]) => typeof value !== 'string') : undefined;
+  if (!isMap || wrong) {
+    const found = wrong ? `, but ${JSON.stringify(wrong[0].slice(0, 100))} is not a string` : '';
+    throw new SagalineError('invalid-input', `Metadata must be a map of strings${found}.`);
+  }
+  checkSize('Metadata', JSON.stringify(metadata), LIMITS.metadataBytes);
+  return metadata as Metadata;
+}
+
+function define<K extends Kind, Type extends string, Schema extends z.ZodType>(
+  kind: K,
+  type: Type,
+  schema: Schema,
+): MessageDefinition<K, Type, Schema> {
+  const what = `The data of ${type}`;
+  function make(data: z.output<Schema>, { id, metadata }: MessageOptions = {}): Message<K, Type, z.output<Schema>> {
+    return {
+      kind,
+      type,
+      data: decode(what, schema, encode(what, schema, data)) as z.output<Schema>,
+      ...(id !== undefined && { id: checkId(`The id of ${type}`, id) }),
+      ...(metadata !== undefined && { metadata: { ...checkMetadata(metadata) } }),
+    };
+  }
+  return Object.assign(make, { kind, type, schema });
+}
+
+/**
+ * Defines an event: something that happened. Call the result to make one.
+ *
+ * @example
+ * const Debited = event('Debited', z.object({ transferId: z.string() }));
+ * await bank.publish(Debited({ transferId: 't-1' }));
+ */
+export function event<const Type extends string, Schema extends z.ZodType>(
+  type: Type,
+  schema: Schema,
+): EventDefinition<Type, Schema> {
+  return define('event', type, schema);
+}
+
+/**
+ * Defines a command: something a saga wants done. Call the result to make one.
+ *
+ * @example
+ * const Debit = command('Debit', z.object({ account: z.string(), cents: z.int() }));
+ * ctx.send(Debit({ account: 'ada', cents: 500 }));
+ */
+export function command<const Type extends string, Schema extends z.ZodType>(
+  type: Type,
+  schema: Schema,
+): CommandDefinition<Type, Schema> {
+  return define('command', type, schema);
+}

@@ -1,0 +1,57 @@
+import type * as z from 'zod';
+import type { Duration } from './duration.js';
+import type { AnyCommand, AnyEvent, MessageOf, Metadata, OneOrMany, Topic } from './message.js';
+
+/** Where a message came from: an event's topic, or the engine itself. */
+export type Source = Topic | 'deadline' | 'command-failure';
+
+export interface MessageInfo {
+  readonly id: string;
+  /** The event's type, the deadline's name or the failed command's type. */
+  readonly type: string;
+  readonly topic: Source;
+  /** Null for anything but an event. */
+  readonly position: number | null;
+  /** When the event was stored, the deadline fell due or the command failed. */
+  readonly time: Date;
+  readonly metadata: Metadata;
+}
+
+export type DeadlineSchemas = Readonly<Record<string, z.ZodType>>;
+
+export interface DeadlineKey {
+  /** Tells apart several deadlines of one name, such as one for each line item. */
+  readonly key?: string | number;
+}
+
+type ScheduleOptions<Schema extends z.ZodType> =
+  undefined extends z.output<Schema>
+    ? [options?: DeadlineKey & { readonly data?: z.output<Schema> }]
+    : [options: DeadlineKey & { readonly data: z.output<Schema> }];
+
+/** What a saga handler can do. Every effect is stored with the state it returns, or not at all. */
+export interface SagaContext<
+  Sends extends AnyCommand = AnyCommand,
+  Publishes extends AnyEvent = AnyEvent,
+  Deadlines extends DeadlineSchemas = DeadlineSchemas,
+> {
+  readonly sagaId: string;
+  /** The database's clock. */
+  readonly now: Date;
+  readonly message: MessageInfo;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** Aborts when the handler times out. */
+  readonly signal: AbortSignal;
+  send(command: MessageOf<Sends>): void;
+  publish(events: OneOrMany<MessageOf<Publishes>>): void;
+  /** Sets a deadline, or moves the one with this name and key. */
+  schedule<Name extends keyof Deadlines & string>(
+    name: Name,
+    when: Duration | Date,
+    ...options: ScheduleOptions<Deadlines[Name]>
+  ): void;
+  cancel(name: keyof Deadlines & string, options?: DeadlineKey): void;
+  /** Ends the instance and removes its deadlines. Commands already sent still run. */
+  end(): void;
+}

@@ -1,0 +1,170 @@
+import type * as z from 'zod';
+import type { AnyCommand, AnyEvent, DataOf } from './message.js';
+import type { DeadlineSchemas, SagaContext } from './saga-context.js';
+
+type Id = string | number;
+
+/** The dotted paths of `Data` that can hold an id, to four levels. */
+type IdPath<Data, Levels extends unknown[] = []> = Levels['length'] extends 4
+  ? never
+  : {
+      [Key in keyof Data & string]-?: NonNullable<Data[Key]> extends Id
+        ? Key
+        : NonNullable<Data[Key]> extends Date | readonly unknown[]
+          ? never
+          : NonNullable<Data[Key]> extends object
+            ? `${Key}.${IdPath<NonNullable<Data[Key]>, [...Levels, 0]>}`
+            : never;
+    }[keyof Data & string];
+
+export interface Association<Data> {
+  /** Which instance the event is for: a field name, a dotted path or a function of the data. */
+  readonly sagaId: IdPath<Data> | ((data: Data) => Id | null | undefined);
+  /** Asked before `sagaId`. False means that the event is not for this saga. */
+  readonly when?: (data: Data) => boolean;
+}
+
+export interface StartOptions<Data> extends Association<Data> {
+  /** Begin a fresh instance when the one with this id has ended. */
+  readonly restart?: boolean;
+}
+
+export interface FollowUpOptions<Data> extends Association<Data> {
+  /** What to do while there is no instance. By default it is held only if another topic carries starts. */
+  readonly ifMissing?: 'hold' | 'skip';
+}
+
+export interface CommandFailure<Data> {
+  readonly data: Data;
+  /** The message of the last attempt's error. */
+  readonly error: string;
+  readonly commandId: string;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: earlier state shapes have no schema left to name them.
+export type Upgrade = (stored: any) => unknown;
+
+export interface SagaOptions<
+  Schema extends z.ZodType,
+  Sends extends AnyCommand,
+  Publishes extends AnyEvent,
+  Deadlines extends DeadlineSchemas,
+> {
+  readonly state: Schema;
+  readonly sends?: readonly Sends[];
+  readonly publishes?: readonly Publishes[];
+  /** Each deadline's name and the schema of its data; `z.void()` for none. */
+  readonly deadlines?: Deadlines;
+  /** `true` for a table named after the type, or a table's exact name. By default, the shared table. */
+  readonly table?: boolean | string;
+  /** Each takes one stored state shape to the next. Only ever add to the end. */
+  readonly upgrades?: readonly Upgrade[];
+}
+
+export type AnyHandler = (state: unknown, data: unknown, ctx: SagaContext) => unknown;
+
+export interface EventBinding {
+  readonly kind: 'start' | 'on' | 'afterEnd';
+  readonly event: AnyEvent;
+  readonly sagaId: string | ((data: unknown) => unknown);
+  readonly when?: (data: unknown) => boolean;
+  readonly restart?: boolean;
+  readonly ifMissing?: 'hold' | 'skip';
+  readonly handler: AnyHandler;
+}
+
+/** What a saga's builder has collected, with the user's types erased. */
+export interface SagaSpec extends Required<SagaOptions<z.ZodType, AnyCommand, AnyEvent, DeadlineSchemas>> {
+  readonly bindings: readonly EventBinding[];
+  readonly deadlineHandlers: readonly { readonly name: string; readonly handler: AnyHandler }[];
+  readonly failureHandlers: readonly { readonly command: AnyCommand; readonly handler: AnyHandler }[];
+}
+
+/** A saga type whose instances hold `State`. */
+export interface SagaDefinition<State = unknown> {
+  readonly type: string;
+  /** For the engine's use; its shape may change. */
+  readonly '~spec': SagaSpec & { readonly state: z.ZodType<State> };
+}
+
+// The state type comes from the schema alone: inferring it from a handler would widen literals and hide a missing return.
+type Handler<Before, State, Data, Context> = (state: Before, data: Data, ctx: Context) => State | Promise<State>;
+
+export interface Saga<State, Sends extends AnyCommand, Publishes extends AnyEvent, Deadlines extends DeadlineSchemas>
+  extends SagaDefinition<State> {
+  /** An event that can open the process. `state` is undefined when it does. */
+  start<E extends AnyEvent>(
+    event: E,
+    options: StartOptions<DataOf<E>>,
+    handler: Handler<State | undefined, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines>>,
+  ): this;
+  /** An event for an active instance. */
+  on<E extends AnyEvent>(
+    event: E,
+    options: FollowUpOptions<DataOf<E>>,
+    handler: Handler<State, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines>>,
+  ): this;
+  /** An event for an ended instance, which stays ended. */
+  afterEnd<E extends AnyEvent>(
+    event: E,
+    options: Association<DataOf<E>>,
+    handler: Handler<State, State, DataOf<E>, Omit<SagaContext<Sends, Publishes, Deadlines>, 'schedule'>>,
+  ): this;
+  onDeadline<Name extends keyof Deadlines & string>(
+    name: Name,
+    handler: Handler<State, State, z.output<Deadlines[Name]>, SagaContext<Sends, Publishes, Deadlines>>,
+  ): this;
+  /** Runs once when a command of an active instance has used up its attempts, so that the saga can compensate. */
+  onCommandFailed<C extends Sends>(
+    command: C,
+    handler: Handler<State, State, CommandFailure<DataOf<C>>, SagaContext<Sends, Publishes, Deadlines>>,
+  ): this;
+}
+
+// Each call returns a new saga, so two variants can grow from one base.
+function build(type: string, spec: SagaSpec): SagaDefinition {
+  const bind =
+    (kind: EventBinding['kind']) =>
+    (event: AnyEvent, options: Pick<EventBinding, 'sagaId'>, handler: AnyHandler): SagaDefinition =>
+      build(type, { ...spec, bindings: [...spec.bindings, { ...options, kind, event, handler }] });
+  const methods = {
+    start: bind('start'),
+    on: bind('on'),
+    afterEnd: bind('afterEnd'),
+    onDeadline: (name: string, handler: AnyHandler): SagaDefinition =>
+      build(type, { ...spec, deadlineHandlers: [...spec.deadlineHandlers, { name, handler }] }),
+    onCommandFailed: (command: AnyCommand, handler: AnyHandler): SagaDefinition =>
+      build(type, { ...spec, failureHandlers: [...spec.failureHandlers, { command, handler }] }),
+  };
+  return { type, '~spec': spec, ...methods };
+}
+
+/**
+ * Defines a saga type. `type` is stored with every instance, so keep it when you rename code.
+ *
+ * @example
+ * const signup = saga('signup', { state: z.object({ email: z.string() }), sends: [SendWelcome] })
+ *   .start(SignedUp, { sagaId: 'userId' }, (_state, { email }, ctx) => {
+ *     ctx.send(SendWelcome({ email }));
+ *     ctx.end();
+ *     return { email };
+ *   });
+ */
+export function saga<
+  Schema extends z.ZodType,
+  Sends extends AnyCommand = never,
+  Publishes extends AnyEvent = never,
+  Deadlines extends DeadlineSchemas = Record<never, never>,
+>(
+  type: string,
+  options: SagaOptions<Schema, Sends, Publishes, Deadlines>,
+): Saga<z.output<Schema>, Sends, Publishes, Deadlines> {
+  const { state, sends = [], publishes = [], deadlines = {}, table = false, upgrades = [] } = options;
+  const handlers = { bindings: [], deadlineHandlers: [], failureHandlers: [] };
+  return build(type, { state, sends, publishes, deadlines, table, upgrades, ...handlers }) as Saga<
+    z.output<Schema>,
+    Sends,
+    Publishes,
+    Deadlines
+  >;
+}

@@ -1,0 +1,37 @@
+export type {
+  App,
+  AppOptions,
+  DeadlineLease,
+  ErrorDecision,
+  ErrorHandler,
+  ExhaustedMessage,
+  SettingsInput,
+} from './definition/app.js';
+export { defineApp } from './definition/app.js';
+export type {
+  Appended,
+  AppendOptions,
+  CommandContext,
+  CommandHandler,
+  HandleOptions,
+  Published,
+  StreamEvent,
+} from './definition/command-handler.js';
+export { handle } from './definition/command-handler.js';
+export type { Duration } from './definition/duration.js';
+export type { ErrorCode } from './definition/errors.js';
+export { NonRetryableError, OptimisticLockError, SagalineError, StartupError } from './definition/errors.js';
+export { isoDate } from './definition/iso-date.js';
+export type {
+  CommandDefinition,
+  EventDefinition,
+  Message,
+  MessageOptions,
+  Metadata,
+  Topic,
+} from './definition/message.js';
+export { command, event } from './definition/message.js';
+export type { CommandFailure, Saga, SagaDefinition } from './definition/saga.js';
+export { saga } from './definition/saga.js';
+export type { MessageInfo, SagaContext } from './definition/saga-context.js';
+export type { Database, FoundInstance, SagaStore, SavedInstance, Transaction } from './definition/saga-store.js';

@@ -1,0 +1,56 @@
+/** The settings in force. Durations are milliseconds, and `forever` is `Infinity`. */
+export interface Settings {
+  /** One entry for each saga type of the app, with the general keys filled in. */
+  readonly sagas: ReadonlyMap<string, SagaSettings>;
+  readonly deadlines: { readonly pollingInterval: number; readonly leaseTimeout: number };
+  readonly storage: StorageSettings;
+  readonly commands: CommandSettings;
+  readonly captureRetention: number;
+  /** Every key with its value as a user would write it, and where that value came from. */
+  readonly entries: readonly SettingEntry[];
+}
+
+export interface SettingEntry {
+  readonly key: string;
+  readonly value: string | number;
+  readonly source: string;
+}
+
+export interface RetrySettings {
+  readonly maxAttempts: number;
+  readonly initialDelay: number;
+  readonly maxDelay: number;
+}
+
+export interface SagaSettings {
+  readonly start: 'latest' | 'earliest';
+  readonly pollingInterval: number;
+  readonly batchSize: number;
+  readonly linger: number;
+  readonly distribution: 'partitioned' | 'single-owner';
+  readonly partitions: number;
+  /** A built-in decision, or a name from the app's `errorHandlers`. */
+  readonly errorHandler: string;
+  readonly startTimeout: number;
+  readonly retry: RetrySettings;
+  readonly handlerTimeout: number;
+  readonly concurrencyLimit: number;
+  readonly leaseTimeout: number;
+  readonly deadlineOrder: 'after-events' | 'independent';
+  readonly retention: number;
+}
+
+export interface StorageSettings {
+  readonly initializeSchema: 'always' | 'embedded' | 'never';
+  readonly tablePrefix: string;
+  /** Without the prefix. */
+  readonly tableNames: { readonly instances: string; readonly deadlines: string; readonly deadlineLocks: string };
+}
+
+export interface CommandSettings {
+  readonly concurrencyLimit: number;
+  readonly handlerTimeout: number;
+  readonly retry: RetrySettings;
+  /** Queue URLs by the name that `route` gives. */
+  readonly queues: ReadonlyMap<string, string>;
+}
