@@ -1,0 +1,193 @@
+import { encode } from '../definition/codec.js';
+import { toMilliseconds } from '../definition/duration.js';
+import { causedBy, checkMessage, type Envelope, toEnvelope, toList } from '../definition/envelope.js';
+import { SagalineError } from '../definition/errors.js';
+import { checkBytes, LIMITS, toId } from '../definition/limits.js';
+import type { AnyDefinition, Message, Metadata } from '../definition/message.js';
+import { suggest } from '../definition/nearest.js';
+import type { AnyHandler } from '../definition/saga.js';
+import type { DeadlineKey, MessageInfo, SagaContext } from '../definition/saga-context.js';
+import type { DeadlineRef, Incoming, NewDeadline } from './model.js';
+import { toError } from './route.js';
+import type { SagaRules } from './rules.js';
+import { readState, type State, writeState } from './state.js';
+
+/** One run of one handler. */
+export interface Call {
+  readonly rules: SagaRules;
+  readonly handler: AnyHandler;
+  readonly sagaId: string;
+  readonly partition: number;
+  /** Null when the message opens the instance. */
+  readonly state: State | null;
+  readonly ended: boolean;
+  readonly message: Incoming;
+  readonly data: unknown;
+  readonly attempt: number;
+  readonly now: number;
+}
+
+export interface Effects {
+  readonly commands: Envelope[];
+  readonly events: Envelope[];
+  /** The last word on each deadline, by `deadlineSlot`. One without `dueAt` is cancelled. */
+  readonly deadlines: Map<string, NewDeadline | DeadlineRef>;
+  ends: boolean;
+}
+
+export interface Success extends Effects {
+  readonly state: State;
+  readonly bytes: number;
+}
+
+export type CallResult = Success | { readonly error: Error; readonly deadly?: boolean };
+
+/** What a call needs from outside the core. */
+export interface CallTools {
+  newId(): string;
+  signal(): AbortSignal;
+}
+
+export function deadlineSlot(type: string, key: string | null | undefined): string {
+  return `${type} ${key ?? ''}`;
+}
+
+export function messageInfo({ id, type, topic, position, time, metadata }: Incoming): MessageInfo {
+  return { id, type, topic, position: topic === 'command-failure' ? null : position, time: new Date(time), metadata: JSON.parse(metadata) };
+}
+
+function refuse(text: string): never {
+  throw new SagalineError('invalid-input', text);
+}
+
+const LAST_DATE = Date.UTC(9999, 11, 31);
+
+function toDueAt(when: unknown, now: number): number {
+  if (!(when instanceof Date)) return now + toMilliseconds(when);
+  const time = when.getTime();
+  return time >= 0 && time <= LAST_DATE ? time : refuse('A deadline needs a valid date between the years 1970 and 9999.');
+}
+
+// A class, since a page makes hundreds and most handlers never read the getters.
+class Context implements SagaContext {
+  readonly sagaId: string;
+  readonly attempt: number;
+  readonly #call: Call;
+  readonly #tools: CallTools;
+  readonly #effects: Effects;
+  #inherited: Metadata | undefined;
+  #closed = false;
+
+  constructor(call: Call, tools: CallTools, effects: Effects) {
+    this.sagaId = call.sagaId;
+    this.attempt = call.attempt;
+    this.#call = call;
+    this.#tools = tools;
+    this.#effects = effects;
+  }
+
+  static close(context: Context): void {
+    context.#closed = true;
+  }
+
+  get now(): Date {
+    return new Date(this.#call.now);
+  }
+
+  get message(): MessageInfo {
+    return messageInfo(this.#call.message);
+  }
+
+  get signal(): AbortSignal {
+    return this.#tools.signal();
+  }
+
+  // Arrow functions, so that a handler can take `{ send, end }` apart.
+  readonly send: SagaContext['send'] = (command) => {
+    this.#open().commands.push(this.#wrap('command', command, this.#call.rules.spec.sends, 'sends'));
+  };
+
+  readonly publish: SagaContext['publish'] = (events) => {
+    const { publishes } = this.#call.rules.spec;
+    for (const event of toList(events)) this.#open().events.push(this.#wrap('event', event, publishes, 'publishes'));
+  };
+
+  readonly schedule: SagaContext['schedule'] = (name, when, options = {}) => {
+    if (this.#call.ended) refuse('An ended instance cannot schedule a deadline. Send a command instead.');
+    const ref = this.#deadline(name, options);
+    const { rules, now } = this.#call;
+    this.#open().deadlines.set(deadlineSlot(name, ref.key), {
+      ...ref,
+      id: this.#tools.newId(),
+      dueAt: toDueAt(when, now),
+      data: encode(`The data of deadline "${name}"`, rules.spec.deadlines[name] as never, options.data),
+      metadata: JSON.stringify(this.#metadata()),
+    });
+  };
+
+  readonly cancel: SagaContext['cancel'] = (name, options = {}) => {
+    const ref = this.#deadline(name, options);
+    this.#open().deadlines.set(deadlineSlot(name, ref.key), ref);
+  };
+
+  readonly end: SagaContext['end'] = () => {
+    this.#open().ends = true;
+  };
+
+  #open(): Effects {
+    return this.#closed ? refuse('ctx was used after its handler returned, so the effect is not stored. Await that work in the handler.') : this.#effects;
+  }
+
+  #metadata(): Metadata {
+    const { id, metadata } = this.#call.message;
+    this.#inherited ??= causedBy(id, JSON.parse(metadata));
+    return this.#inherited;
+  }
+
+  #wrap(kind: Message['kind'], message: Message, declared: readonly AnyDefinition<Message['kind']>[], list: string): Envelope {
+    checkMessage(kind, message);
+    const definition =
+      declared.find(({ type }) => type === message.type) ??
+      refuse(`Saga "${this.#call.rules.type}" does not declare the ${kind} "${message.type}". Add it to "${list}".`);
+    return toEnvelope(definition, message, this.#tools.newId, this.#metadata());
+  }
+
+  #deadline(name: string, { key }: DeadlineKey): DeadlineRef {
+    const { type, spec } = this.#call.rules;
+    if (!Object.hasOwn(spec.deadlines, name)) {
+      refuse(`Saga "${type}" does not declare the deadline "${name}". Add it to "deadlines".${suggest(String(name), Object.keys(spec.deadlines))}`);
+    }
+    return { type: name, key: key === undefined ? '' : toId(`The key of deadline "${name}"`, key) };
+  }
+}
+
+// An id, a type and the punctuation around them.
+const ROW_OVERHEAD = 100;
+
+function sizeOf(state: State, { commands, events, deadlines }: Effects): number {
+  let bytes = Buffer.byteLength(state.json);
+  for (const row of [...commands, ...events, ...deadlines.values()]) {
+    bytes += ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
+  }
+  checkBytes('What this message writes', bytes, LIMITS.stepBytes);
+  return bytes;
+}
+
+/** Runs a handler and gathers its effects. It never throws, and gives a promise only if the handler does. */
+export function callHandler(call: Call, tools: CallTools): CallResult | Promise<CallResult> {
+  const effects: Effects = { commands: [], events: [], deadlines: new Map(), ends: false };
+  const context = new Context(call, tools, effects);
+  const fail = (thrown: unknown): CallResult => ({ error: toError(thrown) });
+  const succeed = (returned: unknown): CallResult => {
+    Context.close(context);
+    const state = writeState(call.rules.saga, returned);
+    return { ...effects, state, bytes: sizeOf(state, effects) };
+  };
+  try {
+    const returned = call.handler(call.state ? readState(call.rules.saga, call.state) : undefined, call.data, context);
+    const isAsync = typeof (returned as PromiseLike<unknown> | undefined)?.then === 'function';
+    return isAsync ? Promise.resolve(returned).then(succeed).catch(fail) : succeed(returned);
+  } catch (thrown) {
+    return fail(thrown);
+  }
+}

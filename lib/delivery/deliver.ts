@@ -1,0 +1,92 @@
+import type { Call, CallResult } from './call.js';
+import { InstanceRun, type Subject } from './instance-run.js';
+import type { Incoming, InstanceChanges } from './model.js';
+import type { Route } from './route.js';
+import type { SagaRules } from './rules.js';
+
+/** A turn for one subject: with a new message, or without one to work on its undelivered messages. */
+export interface Turn {
+  readonly subject: Subject;
+  readonly message?: Incoming;
+  readonly route?: Route | undefined;
+}
+
+/** How handlers are run and for how long: all that delivery needs of clocks and processes. */
+export interface Host {
+  /** Null means that the result is not in yet. The message is then set aside for a later page. */
+  run(call: Call): CallResult | null | Promise<CallResult | null>;
+  /** True once the page should take on nothing more. */
+  isSpent(): boolean;
+  /** How many instances may have a handler in flight. */
+  readonly concurrency: number;
+  /** The page stops taking on work once its handlers have written this much. */
+  readonly maxBytes: number;
+}
+
+export interface Delivered {
+  /** How many of the turns were taken. The rest are untouched. */
+  readonly taken: number;
+  readonly changes: Map<Subject, InstanceChanges>;
+}
+
+/** Takes the turns in order. Instances run side by side; one instance's handlers never do. */
+export async function deliver(rules: SagaRules, now: number, turns: readonly Turn[], host: Host): Promise<Delivered> {
+  const runs = new Map<Subject, InstanceRun>();
+  const inFlight = new Map<InstanceRun, Promise<void>>();
+  const suspended = new Set<InstanceRun>();
+  let bytes = 0;
+  let calls = 0;
+  let halted = false;
+  const isOver = (): boolean => halted || (calls > 0 && (bytes >= host.maxBytes || host.isSpent()));
+
+  function take(run: InstanceRun, result: CallResult | null): void {
+    if (!result) return void suspended.add(run);
+    run.settle(result);
+    if ('bytes' in result) bytes += result.bytes;
+    halted ||= run.halts;
+  }
+
+  // Synchronous handlers cost no promise.
+  function pump(run: InstanceRun): Promise<void> | undefined {
+    while (!suspended.has(run) && !isOver()) {
+      const call = run.next();
+      halted ||= run.halts;
+      if (!call) break;
+      calls++;
+      const result = host.run(call);
+      if (result instanceof Promise) {
+        return result.then((late) => {
+          take(run, late);
+          return pump(run);
+        });
+      }
+      take(run, result);
+    }
+    inFlight.delete(run);
+    return undefined;
+  }
+
+  let taken = 0;
+  try {
+    for (const { subject, message, route } of turns) {
+      while (inFlight.size >= host.concurrency) await Promise.race(inFlight.values());
+      if (isOver()) break;
+      const run = runs.get(subject) ?? new InstanceRun(rules, subject, now);
+      runs.set(subject, run);
+      if (message) run.offer(message, route);
+      taken++;
+      const pending = inFlight.has(run) ? undefined : pump(run);
+      if (pending) inFlight.set(run, pending);
+    }
+  } finally {
+    await Promise.all(inFlight.values());
+  }
+  return { taken, changes: new Map([...runs].map(([subject, run]) => [subject, run.changes()])) };
+}
+
+/** The changes that set a subject's messages aside untried, for when its results cannot be committed. */
+export function setAside(rules: SagaRules, now: number, subject: Subject, turns: readonly Turn[]): InstanceChanges {
+  const run = new InstanceRun(rules, subject, now);
+  for (const turn of turns) if (turn.subject === subject && turn.message) run.offer(turn.message);
+  return run.changes();
+}

@@ -1,0 +1,198 @@
+import { describeError } from '../definition/errors.js';
+import type { Topic } from '../definition/message.js';
+import type { Call, CallResult } from './call.js';
+import { backoff, judgeFailure } from './failure.js';
+import { type Fate, fateOf } from './fate.js';
+import { Journal } from './journal.js';
+import type { Failure, FailureReason, Incoming, Instance, InstanceChanges, SkipReason, Standing, Undelivered } from './model.js';
+import { partitionOf } from './partition.js';
+import { type Entry, hasFailed, Queue, WAITING } from './queue.js';
+import { type Route, route } from './route.js';
+import type { SagaRules } from './rules.js';
+
+/** An instance, or a message without an id, as a page found it. */
+export interface Subject {
+  readonly sagaId: string | null;
+  readonly partition: number;
+  readonly instance: Instance | null;
+  readonly undelivered: readonly Undelivered[];
+  /** When the latest barrier that its partition has passed was taken. */
+  readonly passedAt: number | null;
+}
+
+/**
+ * Takes one instance through its messages. `next` settles all that needs no handler and gives the next call;
+ * `settle` takes that call's result. Stop at any point: `changes` sets aside whatever is left.
+ */
+export class InstanceRun {
+  readonly subject: Subject;
+  readonly #rules: SagaRules;
+  readonly #now: number;
+  readonly #queue: Queue;
+  readonly #journal: Journal;
+  readonly #failures: Failure[] = [];
+  readonly #moved: InstanceChanges['moved'][number][] = [];
+  #calling: { readonly entry: Entry; readonly opens: boolean } | undefined;
+  /** A failure in this page ends the instance's turn, even when its backoff is 0. */
+  #resting = false;
+
+  constructor(rules: SagaRules, subject: Subject, now: number) {
+    this.subject = subject;
+    this.#rules = rules;
+    this.#now = now;
+    this.#queue = new Queue(subject.undelivered);
+    this.#journal = new Journal(subject.instance);
+  }
+
+  get halts(): boolean {
+    return this.#failures.at(-1)?.decision === 'halt';
+  }
+
+  offer(message: Incoming, known?: Route): void {
+    this.#queue.add(message, known);
+  }
+
+  next(): Call | undefined {
+    for (let entry = this.#pick(); entry && !entry.stored?.cut; entry = this.#pick()) {
+      const call = this.#attempt(entry);
+      if (call) return call;
+    }
+    return undefined;
+  }
+
+  settle(result: CallResult): void {
+    if (!this.#calling) throw new Error('No call is under way.');
+    const { entry, opens } = this.#calling;
+    this.#calling = undefined;
+    if ('error' in result) {
+      this.#fail(entry, 'handler-error', result.error, result.deadly);
+    } else {
+      this.#journal.apply(entry.message, result, opens);
+      this.#queue.remove(entry);
+    }
+  }
+
+  changes(): InstanceChanges {
+    const ready = this.#pick();
+    const { sagaId, partition } = this.subject;
+    return {
+      sagaId,
+      partition,
+      ...this.#journal.written(),
+      ...this.#queue.changes((entry) => this.#standingOf(entry, entry === ready)),
+      moved: this.#moved,
+      failures: this.#failures,
+    };
+  }
+
+  /** The message whose turn it is, if any can move now. */
+  #pick(): Entry | undefined {
+    const blocker = this.#queue.blocker();
+    if (blocker) {
+      const { dueAt } = blocker.standing;
+      return !this.#resting && dueAt !== null && dueAt <= this.#now ? blocker : undefined;
+    }
+    const held = this.#queue.heldHeads();
+    // Holds end last: while the main lane has anything, it may be the start.
+    return held.find((entry) => this.#heldUntil(entry) === undefined) ?? this.#queue.head('main') ?? held.find((entry) => this.#isHoldOver(entry));
+  }
+
+  #route(entry: Entry): Route {
+    entry.route ??= route(this.#rules, entry.message);
+    return entry.route;
+  }
+
+  #heldUntil(entry: Entry): number | undefined {
+    const found = this.#route(entry);
+    if (found.kind !== 'event') return undefined;
+    const { holdFor } = fateOf(this.#rules, found, entry.message.topic as Topic, this.#journal.phase);
+    return holdFor === undefined ? undefined : (entry.standing.heldSince ?? this.#now) + holdFor;
+  }
+
+  #isHoldOver(entry: Entry): boolean {
+    return (this.#heldUntil(entry) as number) < (this.subject.passedAt ?? -Infinity);
+  }
+
+  #attempt(entry: Entry): Call | undefined {
+    const { message, standing } = entry;
+    const isCancelled = message.topic === 'deadline' && (entry.stored?.cancelled || this.#journal.hasCancelled(message));
+    if (isCancelled) return this.#skip(entry, 'cancelled');
+
+    const found = this.#route(entry);
+    if (found.kind === 'ignored') return this.#skip(entry, found.reason);
+    if (found.kind === 'broken') return this.#fail(entry, found.reason, found.error);
+    if (found.kind === 'own') {
+      const isActive = this.#journal.phase === 'active';
+      return this.#act(entry, isActive ? { kind: 'run', handler: found.handler, opens: false } : { kind: 'skip', reason: 'ended' }, found.data);
+    }
+    if (found.sagaId !== this.subject.sagaId) return this.#move(entry, found.sagaId);
+
+    const topic = message.topic as Topic;
+    const { outcome, holdFor } = fateOf(this.#rules, found, topic, this.#journal.phase);
+    const opens = outcome.kind === 'run' && outcome.opens;
+    // An event keeps its place behind the held ones of its topic, unless it is the start they wait for.
+    const mustHold = holdFor !== undefined || (this.#queue.head(topic) && !opens);
+    if (standing.lane === 'main' && mustHold) return void this.#queue.hold(entry, topic, this.#now);
+    return this.#act(entry, outcome, found.data);
+  }
+
+  #act(entry: Entry, outcome: Fate['outcome'], data: unknown): Call | undefined {
+    if (outcome.kind === 'skip') return this.#skip(entry, outcome.reason);
+    const { handler, opens } = outcome;
+    this.#calling = { entry, opens };
+    return {
+      rules: this.#rules,
+      handler,
+      sagaId: this.subject.sagaId as string,
+      partition: this.subject.partition,
+      state: opens ? null : this.#journal.state,
+      ended: !opens && this.#journal.phase === 'ended',
+      message: entry.message,
+      data,
+      attempt: entry.standing.attempts + 1,
+      now: this.#now,
+    };
+  }
+
+  #skip(entry: Entry, reason: SkipReason, error?: string): undefined {
+    this.#journal.skip(entry.message, reason, error);
+    this.#queue.remove(entry);
+  }
+
+  #move(entry: Entry, sagaId: string): undefined {
+    this.#moved.push({ message: entry.message, sagaId, partition: partitionOf(sagaId, this.#rules.settings.partitions) });
+    this.#queue.remove(entry);
+  }
+
+  #fail(entry: Entry, reason: FailureReason, thrown: Error, deadly = false): undefined {
+    const attempts = entry.standing.attempts + 1;
+    const failure = judgeFailure(this.#rules, this.subject.sagaId, { message: entry.message, error: thrown, attempts });
+    const error = describeError(failure.error);
+    this.#failures.push(failure);
+    if (failure.decision === 'skip') return this.#skip(entry, 'error-handler', error);
+    this.#resting = true;
+    entry.standing = {
+      ...entry.standing,
+      status: failure.decision === 'dead-letter-key' ? 'dead-lettered' : 'failed',
+      reason,
+      attempts,
+      error,
+      dueAt: failure.decision === 'retry' ? this.#now + backoff(this.#rules.settings.retry, attempts) : null,
+      afterBarrier: false,
+      deadly: deadly || entry.standing.deadly,
+    };
+  }
+
+  /** Only what can move by itself is due, so a poll never reads a queue that is waiting on something else. */
+  #standingOf(entry: Entry, isReady: boolean): Standing {
+    const { standing } = entry;
+    if (hasFailed(standing)) return standing;
+    const waiting: Standing = { ...WAITING, lane: standing.lane, heldSince: standing.heldSince };
+    if (isReady) return { ...waiting, dueAt: this.#now };
+    const isHead = standing.lane !== 'main' && this.#queue.head(standing.lane) === entry;
+    const heldUntil = isHead ? this.#heldUntil(entry) : undefined;
+    if (heldUntil === undefined) return waiting;
+    const mayEnd = !this.#queue.blocker() && !this.#queue.head('main');
+    return { ...waiting, status: 'failed', reason: 'awaiting-start', dueAt: mayEnd ? heldUntil : null, afterBarrier: mayEnd };
+  }
+}

@@ -1,0 +1,98 @@
+import type { Envelope } from '../definition/envelope.js';
+import { deadlineSlot, type Success } from './call.js';
+import type { Phase } from './fate.js';
+import type { DeadlineRef, Incoming, Instance, InstanceChanges, NewDeadline, SkipReason, Step } from './model.js';
+import type { State } from './state.js';
+
+type Written = Pick<
+  InstanceChanges,
+  'before' | 'saved' | 'steps' | 'commands' | 'events' | 'consumed' | 'cleared' | 'cancelled' | 'scheduled' | 'deadLetteredCommands'
+>;
+
+const isScheduled = (deadline: NewDeadline | DeadlineRef): deadline is NewDeadline => 'dueAt' in deadline;
+
+/** What a step's history shows of its effects. Parts with nothing to say are left out. */
+function describe({ commands, events, deadlines, ends }: Success, opens: boolean): string | null {
+  const messages = (list: readonly Envelope[]): string =>
+    list.map(({ id, type, data }) => `{"id":${JSON.stringify(id)},"type":"${type}","data":${data}}`).join();
+  const named = (list: readonly (NewDeadline | DeadlineRef)[]): string =>
+    list.map((deadline) => JSON.stringify({ name: deadline.type, key: deadline.key || undefined, dueAt: (deadline as NewDeadline).dueAt })).join();
+  const changed = ends ? [] : [...deadlines.values()];
+  const lists = {
+    sent: messages(commands),
+    published: messages(events),
+    scheduled: named(changed.filter(isScheduled)),
+    cancelled: named(changed.filter((deadline) => !isScheduled(deadline))),
+  };
+  const parts = Object.entries(lists).flatMap(([name, items]) => (items ? [`"${name}":[${items}]`] : []));
+  if (opens) parts.push('"started":true');
+  if (ends) parts.push('"ended":true');
+  return parts.length > 0 ? `{${parts.join()}}` : null;
+}
+
+/** One instance as a page changes it: its state now, and the sum of what its steps wrote. */
+export class Journal {
+  state: State | null;
+  phase: Phase;
+  readonly #before: Instance | null;
+  readonly #steps: Step[] = [];
+  readonly #commands: Envelope[] = [];
+  readonly #events: InstanceChanges['events'][number][] = [];
+  readonly #deadlines = new Map<string, NewDeadline | DeadlineRef>();
+  readonly #consumed: Incoming[] = [];
+  readonly #deadLetteredCommands: Incoming[] = [];
+  #cleared = false;
+  #applied = false;
+
+  constructor(instance: Instance | null) {
+    this.#before = instance;
+    this.state = instance && { json: instance.state, upgradeCount: instance.upgradeCount };
+    this.phase = !instance ? 'missing' : instance.ended ? 'ended' : 'active';
+  }
+
+  /** Whether an earlier step of this page cancelled or moved a stored deadline. */
+  hasCancelled({ type, key }: Incoming): boolean {
+    return this.#cleared || this.#deadlines.has(deadlineSlot(type, key));
+  }
+
+  apply(message: Incoming, result: Success, opens: boolean): void {
+    this.#applied = true;
+    this.state = result.state;
+    if (opens) this.phase = 'active';
+    if (message.topic === 'deadline') this.#consumed.push(message);
+    for (const command of result.commands) this.#commands.push(command);
+    for (const event of result.events) this.#events.push({ ...event, causeId: message.id });
+    for (const [slot, deadline] of result.deadlines) this.#deadlines.set(slot, deadline);
+    if (result.ends && this.phase === 'active') {
+      this.phase = 'ended';
+      this.#cleared = true;
+      this.#deadlines.clear();
+    }
+    this.#steps.push({ message, skipped: null, state: result.state.json, detail: describe(result, opens), orphan: false });
+  }
+
+  skip(message: Incoming, reason: SkipReason, error?: string): void {
+    if (message.topic === 'deadline' && reason !== 'cancelled') this.#consumed.push(message);
+    // Nobody compensated for it, so it goes back to the outbox for an operator to see.
+    if (message.topic === 'command-failure' && reason !== 'error-handler') this.#deadLetteredCommands.push(message);
+    const detail = error === undefined ? null : JSON.stringify({ error });
+    this.#steps.push({ message, skipped: reason, state: null, detail, orphan: this.phase === 'missing' });
+  }
+
+  written(): Written {
+    const { state } = this;
+    const deadlines = [...this.#deadlines.values()];
+    return {
+      before: this.#before,
+      saved: this.#applied && state ? { state: state.json, upgradeCount: state.upgradeCount, ended: this.phase === 'ended' } : null,
+      steps: this.#steps,
+      commands: this.#commands,
+      events: this.#events,
+      consumed: this.#consumed,
+      cleared: this.#cleared,
+      cancelled: deadlines.filter((deadline) => !isScheduled(deadline)),
+      scheduled: deadlines.filter(isScheduled),
+      deadLetteredCommands: this.#deadLetteredCommands,
+    };
+  }
+}

@@ -1,0 +1,157 @@
+import type { Envelope } from '../definition/envelope.js';
+import type { Topic } from '../definition/message.js';
+import type { Source } from '../definition/saga-context.js';
+
+// Times are epoch milliseconds on the database's clock.
+
+/** A position on each topic. */
+export type Positions = Readonly<Record<Topic, number>>;
+
+/** Each topic's head, once everything committed before `at` had a position. */
+export interface Barrier {
+  readonly at: number;
+  readonly heads: Positions;
+}
+
+/** Anything a saga can be given: an event, a deadline or the failure of a command. */
+export interface Incoming extends Envelope {
+  readonly topic: Source;
+  /** An event's position, or a failed command's place in the outbox. */
+  readonly position: number | null;
+  readonly time: number;
+  /** Deadlines only; empty for one without a key. */
+  readonly key?: string | null;
+}
+
+export interface IncomingEvent extends Incoming {
+  readonly topic: Topic;
+  readonly position: number;
+}
+
+export interface Instance {
+  /** JSON text. */
+  readonly state: string;
+  readonly upgradeCount: number;
+  readonly ended: boolean;
+  readonly version: number;
+}
+
+/** An instance's queue has a main lane, and for each topic a lane of the events that await a start. */
+export type Lane = 'main' | Topic;
+
+export type UndeliveredStatus = 'failed' | 'waiting' | 'dead-lettered';
+export type FailureReason = 'handler-error' | 'unreadable' | 'missing-id';
+export type UndeliveredReason = FailureReason | 'awaiting-start' | 'behind-earlier';
+
+/** Why a message is undelivered, and when to look at it again. */
+export interface Standing {
+  readonly lane: Lane;
+  readonly status: UndeliveredStatus;
+  readonly reason: UndeliveredReason;
+  readonly attempts: number;
+  readonly error: string | null;
+  /** Null while only another message, or an operator, can move it. */
+  readonly dueAt: number | null;
+  /** It is due once its partition has passed a barrier taken after `dueAt`, not by the clock. */
+  readonly afterBarrier: boolean;
+  readonly heldSince: number | null;
+  /** It has killed a process, so each attempt is recorded first. */
+  readonly deadly: boolean;
+}
+
+export interface Undelivered {
+  /** Its order in the queue. */
+  readonly seq: number;
+  readonly message: Incoming;
+  readonly standing: Standing;
+  /** A deadline that was cancelled or moved after it joined the queue. */
+  readonly cancelled: boolean;
+  /** More of its lane may follow, unloaded. It stays put, so that nothing overtakes them. */
+  readonly cut: boolean;
+}
+
+export interface NewDeadline extends Envelope {
+  readonly key: string;
+  readonly dueAt: number;
+}
+
+export interface DeadlineRef {
+  /** The deadline's name. */
+  readonly type: string;
+  readonly key: string;
+}
+
+export type SkipReason =
+  | 'filtered'
+  | 'no-instance'
+  | 'start-timeout'
+  | 'ended'
+  | 'not-ended'
+  | 'not-handled'
+  | 'cancelled'
+  | 'error-handler'
+  | 'operator'
+  | 'terminated';
+
+/** One line of history. */
+export interface Step {
+  readonly message: Incoming;
+  /** Null when the message was applied. */
+  readonly skipped: SkipReason | null;
+  /** JSON text: the state after an apply. */
+  readonly state: string | null;
+  /** JSON text: what an apply sent, published and scheduled, or the error behind a skip. */
+  readonly detail: string | null;
+  /** There was no instance whose retention could remove this step. */
+  readonly orphan: boolean;
+}
+
+/** All that a page changes for one instance, or for one message without an id. */
+export interface InstanceChanges {
+  readonly sagaId: string | null;
+  readonly partition: number;
+  /** The instance as it was loaded. */
+  readonly before: Instance | null;
+  /** Null if no handler succeeded. */
+  readonly saved: Omit<Instance, 'version'> | null;
+  readonly steps: readonly Step[];
+  readonly commands: readonly Envelope[];
+  readonly events: readonly (Envelope & { readonly causeId: string })[];
+  /** Deadline changes apply in this order: consumed, cleared, cancelled, scheduled. */
+  readonly consumed: readonly Incoming[];
+  readonly cleared: boolean;
+  readonly cancelled: readonly DeadlineRef[];
+  readonly scheduled: readonly NewDeadline[];
+  /** Failed commands whose instance ended before it could hear of them. */
+  readonly deadLetteredCommands: readonly Incoming[];
+  readonly added: readonly { readonly message: Incoming; readonly standing: Standing }[];
+  readonly updated: readonly { readonly seq: number; readonly standing: Standing }[];
+  readonly removed: readonly number[];
+  /** Undelivered messages that now belong to another instance, and join the end of its queue. */
+  readonly moved: readonly { readonly message: Incoming; readonly sagaId: string; readonly partition: number }[];
+  readonly failures: readonly Failure[];
+}
+
+export interface Failure {
+  readonly message: Incoming;
+  readonly error: Error;
+  readonly attempts: number;
+  readonly decision: 'retry' | 'halt' | 'dead-letter-key' | 'skip';
+}
+
+export interface Partition {
+  readonly partition: number;
+  /** Raised by each commit and each change of owner. A commit names the one it read. */
+  readonly revision: number;
+  readonly checkpoints: Positions;
+  /** When the latest barrier that it has passed was taken. */
+  readonly passedAt: number | null;
+  /** The barrier it is working towards. */
+  readonly barrier: Barrier | null;
+  /** An unreadable or id-less message is failing in it. */
+  readonly blocked: boolean;
+  /** Its last owner's lease expired unreleased. */
+  readonly suspect: boolean;
+  /** The messages that were running when an owner died. */
+  readonly died: readonly string[];
+}

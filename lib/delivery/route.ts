@@ -1,0 +1,102 @@
+import { decode } from '../definition/codec.js';
+import { describeError } from '../definition/errors.js';
+import { toId } from '../definition/limits.js';
+import type { AnyHandler, EventBinding } from '../definition/saga.js';
+import type { FailureReason, Incoming } from './model.js';
+import type { EventBindings, SagaRules } from './rules.js';
+
+export interface EventRoute extends EventBindings {
+  readonly kind: 'event';
+  readonly sagaId: string;
+  readonly data: unknown;
+}
+
+/** What a message is to a saga type, before any instance is looked at. */
+export type Route =
+  | EventRoute
+  | { readonly kind: 'own'; readonly handler: AnyHandler; readonly data: unknown }
+  | { readonly kind: 'ignored'; readonly reason: 'filtered' | 'not-handled' }
+  | { readonly kind: 'broken'; readonly reason: FailureReason; readonly sagaId: string | null; readonly error: Error };
+
+export function toError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(describeError(thrown));
+}
+
+function readId({ sagaId, event }: EventBinding, data: unknown): string {
+  if (typeof sagaId === 'function') return toId(`The saga id of ${event.type}`, sagaId(data));
+  const field = (value: unknown, name: string): unknown => (value as Record<string, unknown> | undefined)?.[name];
+  return toId(`The saga id "${sagaId}" of ${event.type}`, field(data, sagaId) ?? sagaId.split('.').reduce(field, data));
+}
+
+/** An unreadable event often still shows whose it is, and that instance must not run past it. */
+function guessId(binding: EventBinding, json: string): string | null {
+  try {
+    return readId(binding, JSON.parse(json));
+  } catch {
+    return null;
+  }
+}
+
+function routeEvent(rules: SagaRules, message: Incoming): Route {
+  const bindings = rules.bindings.get(message.type);
+  const any = bindings?.active ?? bindings?.afterEnd;
+  if (!bindings || !any) return { kind: 'ignored', reason: 'not-handled' };
+
+  let data: unknown;
+  let active: EventBinding | undefined;
+  let afterEnd: EventBinding | undefined;
+  try {
+    data = decode(`The data of ${message.type}`, any.event.schema, message.data);
+    [active, afterEnd] = [bindings.active, bindings.afterEnd].map((binding) => (!binding?.when || binding.when(data) ? binding : undefined));
+  } catch (error) {
+    return { kind: 'broken', reason: 'unreadable', sagaId: guessId(any, message.data), error: toError(error) };
+  }
+
+  const chosen = active ?? afterEnd;
+  if (!chosen) return { kind: 'ignored', reason: 'filtered' };
+  try {
+    const sagaId = readId(chosen, data);
+    if (afterEnd && afterEnd.sagaId !== chosen.sagaId && readId(afterEnd, data) !== sagaId) {
+      throw new Error(`.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same sagaId.`);
+    }
+    return { kind: 'event', sagaId, data, active, afterEnd };
+  } catch (error) {
+    return { kind: 'broken', reason: 'missing-id', sagaId: null, error: toError(error) };
+  }
+}
+
+function routeDeadline({ spec }: SagaRules, { type, data }: Incoming): Route {
+  const handler = spec.deadlineHandlers.find(({ name }) => name === type)?.handler;
+  const schema = spec.deadlines[type];
+  if (!handler || !schema) throw new Error(`The deadline "${type}" is no longer declared. Declare it again, or skip it.`);
+  return { kind: 'own', handler, data: decode(`The data of deadline "${type}"`, schema, data) };
+}
+
+function routeCommandFailure({ spec }: SagaRules, { type, id, data }: Incoming): Route {
+  const binding = spec.failureHandlers.find(({ command }) => command.type === type);
+  if (!binding) return { kind: 'ignored', reason: 'not-handled' };
+  const failure = readCommandFailure(data);
+  const commandData = decode(`The data of ${type}`, binding.command.schema, failure.data);
+  return { kind: 'own', handler: binding.handler, data: { data: commandData, error: failure.error, commandId: id } };
+}
+
+/** The stored form of a command's failure. `data` is the command's JSON text. */
+export interface StoredCommandFailure {
+  readonly data: string;
+  readonly error: string;
+  readonly attempts: number;
+}
+
+export function readCommandFailure(json: string): StoredCommandFailure {
+  return JSON.parse(json) as StoredCommandFailure;
+}
+
+export function route(rules: SagaRules, message: Incoming): Route {
+  if (message.topic !== 'deadline' && message.topic !== 'command-failure') return routeEvent(rules, message);
+  try {
+    return message.topic === 'deadline' ? routeDeadline(rules, message) : routeCommandFailure(rules, message);
+  } catch (error) {
+    // Its instance is known for certain, so there is no need to block the partition.
+    return { kind: 'broken', reason: 'handler-error', sagaId: null, error: toError(error) };
+  }
+}

@@ -1,0 +1,43 @@
+import * as z from 'zod';
+import { decode, decodeValue, encode, findLoss } from '../definition/codec.js';
+import { SagalineError } from '../definition/errors.js';
+import { LIMITS } from '../definition/limits.js';
+import type { SagaDefinition } from '../definition/saga.js';
+
+export interface State {
+  /** JSON text. */
+  readonly json: string;
+  readonly upgradeCount: number;
+  /** Decoded from `json` and not yet given to any handler, which might change it. */
+  fresh?: { readonly value: unknown } | undefined;
+}
+
+/** A state as a handler gets it: upgraded, decoded, and shared with nothing. */
+export function readState({ type, '~spec': spec }: SagaDefinition, state: State): unknown {
+  const { fresh, json, upgradeCount } = state;
+  state.fresh = undefined;
+  if (fresh) return fresh.value;
+  if (upgradeCount > spec.upgrades.length) {
+    throw new SagalineError(
+      'conflict',
+      `The stored state has had ${upgradeCount} upgrades, but saga "${type}" declares ${spec.upgrades.length}. Deploy the code that has them all.`,
+    );
+  }
+  const upgraded = spec.upgrades.slice(upgradeCount).reduce<unknown>((stored, upgrade) => upgrade(stored), JSON.parse(json));
+  return decodeValue(`The stored state of saga "${type}" (if its shape changed, add to "upgrades")`, spec.state, upgraded);
+}
+
+/** A returned state in its stored form. Throws unless the next handler would get the same value. */
+export function writeState({ '~spec': spec }: SagaDefinition, value: unknown): State {
+  const what = value === undefined ? 'The handler returned nothing; return the next state. It' : 'The returned state';
+  const json = encode(what, spec.state, value, LIMITS.stateBytes);
+  const restored = decode(what, spec.state, json);
+  const loss = findLoss(value, restored);
+  if (loss) {
+    throw new SagalineError(
+      'invalid-input',
+      `The returned state has "${z.core.toDotPath(loss)}", which its schema does not declare or JSON cannot hold. Declare it, with a codec if need be, or leave it out.`,
+    );
+  }
+  return { json, upgradeCount: spec.upgrades.length, fresh: { value: restored } };
+}

@@ -1,0 +1,48 @@
+-- Claims due commands that are first for their instance. A commit marks its first command due without
+-- looking for earlier ones, so that it never waits for a handler; those are put back to sleep here.
+create or replace function {{claim_commands}}(args jsonb) returns json language plpgsql {{$indexed}} as $$
+declare
+  wanted integer := args->>'limit';
+  moment timestamptz := {{clock}}();
+  command record;
+  earlier bigint;
+  claimed json[] := '{}';
+  more boolean := false;
+begin
+  for command in
+    select o.* from jsonb_each_text(args->'generations') g (saga_type, generation)
+    cross join lateral (
+      select * from {{outbox}} o where o.saga_type = g.saga_type and o.due_at <= moment
+        and (select c.generation from {{consumers}} c where c.saga_type = g.saga_type) = g.generation::integer
+      order by o.due_at limit wanted + 16 for update skip locked
+    ) o
+    order by o.due_at, o.seq
+  loop
+    select seq into earlier from {{outbox}} o
+    where o.saga_type = command.saga_type and o.saga_id = command.saga_id and (o.saga_id, o.seq) < (command.saga_id, command.seq)
+    order by o.saga_id desc, o.seq desc limit 1;
+
+    if found then
+      -- The lock makes the earlier command's removal wait for this change, and so see it and wake this one.
+      perform from {{outbox}} where seq = earlier for key share skip locked;
+      if found then
+        update {{outbox}} set due_at = null where seq = command.seq;
+        more := true;
+      end if;
+      continue;
+    end if;
+
+    update {{outbox}} set
+      claim = args->>'claim', suspect = suspect or claim is not null,
+      due_at = moment + coalesce(args->'timeouts'->command.type, args->'defaultTimeout')::float8 * interval '1 ms'
+    where seq = command.seq;
+    claimed := claimed || json_build_object(
+      'seq', command.seq, 'claim', args->>'claim', 'id', command.id, 'sagaType', command.saga_type, 'sagaId', command.saga_id,
+      'type', command.type, 'data', command.data, 'metadata', command.metadata, 'attempts', command.attempts,
+      'suspect', command.suspect or command.claim is not null, 'died', command.running);
+    exit when cardinality(claimed) >= wanted;
+  end loop;
+
+  return json_build_object('commands', to_json(claimed), 'more', more);
+end
+$$;

@@ -1,0 +1,91 @@
+-- Commits all that a page decided, or raises and commits nothing.
+-- SG001: the page is stale. SG002: the instances that the message lists were saved by someone else.
+create or replace function {{commit_page}}(args jsonb) returns void language plpgsql {{$indexed}} as $$
+declare
+  of_type text := args->>'sagaType';
+  consumer {{consumers}} := {{lock_consumer}}(of_type, args->'halt' <> 'null');
+  moment timestamptz := {{clock}}();
+  matched integer;
+  conflicts jsonb;
+  undelivered integer;
+begin
+  if consumer.generation is distinct from (args->>'generation')::integer then
+    raise exception using errcode = 'SG001', message = 'A newer generation has taken over.';
+  elsif consumer.paused or consumer.halt is not null then
+    raise exception using errcode = 'SG001', message = 'The saga type is paused or halted.';
+  elsif consumer.epoch <> (args->>'epoch')::bigint then
+    raise exception using errcode = 'SG001', message = 'An operator has acted since the page was read.';
+  end if;
+
+  if args->'lease' <> 'null' then
+    execute format('select count(*) from (select from %I where name = $1 and owner = $2 for share) held', args->'lease'->>'table')
+    into matched using args->'lease'->>'name', args->>'worker';
+    if matched = 0 then
+      raise exception using errcode = 'SG001', message = 'Another worker holds the deadline lease.';
+    end if;
+  end if;
+
+  -- Every commit and every change of owner raises the revision, so this also guards the checkpoints.
+  if args->'partitions' <> '[]' then
+    perform from {{partitions}} where saga_type = of_type and owner = args->>'worker' order by partition for update;
+    update {{partitions}} p set
+      revision = p.revision + 1,
+      event_store_checkpoint = (g.checkpoints->'event-store')::bigint, capture_checkpoint = (g.checkpoints->'capture')::bigint,
+      passed_at = {{from_ms}}(g."passedAt"), barrier = g.barrier, suspect = g.suspect, died = g.died, running = null
+    from jsonb_to_recordset(args->'partitions') g (
+      partition integer, revision bigint, checkpoints jsonb, "passedAt" bigint, barrier jsonb, suspect boolean, died jsonb)
+    where p.saga_type = of_type and p.partition = g.partition and p.owner = args->>'worker' and p.revision = g.revision;
+    get diagnostics matched = row_count;
+    if matched <> jsonb_array_length(args->'partitions') then
+      raise exception using errcode = 'SG001', message = 'A partition has moved on or has another owner.';
+    end if;
+  end if;
+
+  -- Instances first: their row locks put one instance's commands and steps in commit order.
+  if args->'instances' <> '[]' then
+    conflicts := {{save_instances}}(consumer.instance_table, of_type, args->'instances');
+  end if;
+  if conflicts is null then
+    conflicts := {{write_deadlines}}(of_type, args->'deadlines', moment);
+  end if;
+  if conflicts is not null then
+    raise exception using errcode = 'SG002', message = 'Saved by someone else: ' || conflicts::text;
+  end if;
+
+  undelivered := {{write_undelivered}}(of_type, args->'undelivered');
+
+  if args->'commands' <> '[]' then
+    insert into {{outbox}} (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
+    select id, of_type, "sagaId", type, data, metadata, moment, case when first then moment end
+    from jsonb_to_recordset(args->'commands') g (id text, "sagaId" text, type text, data text, metadata text, first boolean);
+  end if;
+
+  if args->'deadLetteredCommands' <> '[]' then
+    insert into {{outbox}} (seq, id, saga_type, saga_id, type, data, metadata, sent_at, status, attempts, error)
+    select position, id, of_type, "sagaId", type, data, metadata, moment, 'dead-lettered', attempts, error
+    from jsonb_to_recordset(args->'deadLetteredCommands') g (
+      position bigint, id text, "sagaId" text, type text, data text, metadata text, attempts integer, error text);
+  end if;
+
+  if args->'events' <> '[]' then
+    perform {{store_events}}(args->'events');
+  end if;
+
+  insert into {{history}} (saga_type, saga_id, message_id, type, topic, position, recorded_at, skipped, state, detail, orphan)
+  select of_type, "sagaId", id, type, topic, position, moment, skipped, state, detail, orphan is true
+  from jsonb_to_recordset(args->'steps') g (
+    "sagaId" text, id text, type text, topic text, position bigint, skipped text, state text, detail text, orphan boolean);
+
+  -- A deadline that could not take effect here goes on in its instance's queue.
+  if args->'queued' <> '[]' then
+    undelivered := undelivered + {{queue_deadlines}}(of_type, args->'queued');
+  end if;
+
+  if args->'halt' <> 'null' then
+    update {{consumers}} set halt = args->'halt' || jsonb_build_object('at', {{to_ms}}(moment)) where saga_type = of_type;
+  end if;
+
+  perform {{add_counts}}(
+    of_type, args->'counts' || jsonb_build_object('undelivered', undelivered), coalesce((args->'partitions'->0->>'partition')::integer, -1));
+end
+$$;

@@ -1,0 +1,46 @@
+-- The next events that a consumer handles, both topics merged in the order they were written,
+-- and for each topic the position through which nothing else is for it.
+create or replace function {{read_events}}(consumer {{consumers}}, after jsonb, heads jsonb, max_rows integer, max_bytes integer)
+returns json language plpgsql stable {{$indexed}} as $$
+begin
+  return (
+    with scanned as materialized (
+      -- Bounded, so that a long run of other types' events cannot make one poll slow.
+      select t.topic, t.head, coalesce((
+        select p.position from {{positions}} p
+        where p.topic = t.topic and p.position between t.after + max_rows * 20 and t.head order by p.position limit 1
+      ), t.head) as until, t.after
+      from (select key as topic, value::bigint as head, (after->>key)::bigint as after from jsonb_each_text(heads)) t
+    ), candidates as materialized (
+      select c.*, max(c.seq) over (partition by c.topic order by c.position) as turn
+      from scanned s cross join lateral (
+        select p.topic, p.position, p.seq, p.bytes from {{positions}} p
+        where p.topic = s.topic and p.position > s.after and p.position <= s.until
+          and consumer.reads->s.topic <> '{}'
+          and p.position > (consumer.reads->p.topic->p.type)::bigint
+          and case when p.position > (consumer.reread_until->p.topic)::bigint then true
+            else not {{was_delivered}}(consumer.saga_type, p.topic, p.position, p.seq) end
+        order by p.position limit max_rows + 1
+      ) c
+    ), ranked as materialized (
+      select c.*, row_number() over page as place,
+        row_number() over page <= max_rows and sum(c.bytes) over page - c.bytes < max_bytes as included
+      from candidates c window page as (order by c.turn, c.position rows unbounded preceding)
+    )
+    select json_build_object(
+      'events', (
+        select coalesce(json_agg(json_build_array(r.topic, r.position, e.id, e.type, e.data, e.metadata, {{to_ms}}(e.stored_at)) order by r.place), '[]')
+        from ranked r cross join lateral (
+          select id, type, data, metadata, stored_at from {{capture}} where r.topic = 'capture' and seq = r.seq
+          union all
+          select id, type, data, metadata, stored_at from {{event_store}} where r.topic = 'event-store' and seq = r.seq
+        ) e
+        where r.included),
+      'through', (
+        select json_object_agg(s.topic, coalesce(
+          (select min(r.position) - 1 from ranked r where r.topic = s.topic and not r.included),
+          case when consumer.reads->s.topic = '{}' then s.head else s.until end))
+        from scanned s))
+  );
+end
+$$;

@@ -1,0 +1,67 @@
+-- A consumer's poll, in one snapshot: its standing, its partitions, what is due and the next events. It writes nothing.
+create or replace function {{read_page}}(args jsonb) returns json language plpgsql stable {{$indexed}} as $$
+declare
+  of_type text := args->>'sagaType';
+  me text := args->>'worker';
+  max_rows integer := args->>'maxRows';
+  moment timestamptz := {{clock}}();
+  heads jsonb := (select jsonb_object_agg(topic, head) from {{topics}});
+  consumer {{consumers}};
+  partitions json;
+  owned integer[];
+  after jsonb;
+  due json;
+  page json;
+begin
+  select * into consumer from {{consumers}} where saga_type = of_type;
+
+  select
+    json_agg(json_build_object(
+      'partition', p.partition, 'revision', p.revision,
+      'checkpoints', json_build_object('event-store', p.event_store_checkpoint, 'capture', p.capture_checkpoint),
+      'passedAt', {{to_ms}}(p.passed_at), 'barrier', p.barrier, 'blocked', p.blocked, 'suspect', p.suspect, 'died', p.died
+    ) order by p.partition),
+    array_agg(p.partition),
+    jsonb_strip_nulls(jsonb_build_object(
+      'event-store', min(p.event_store_checkpoint) filter (where p.wanted and not p.blocked),
+      'capture', min(p.capture_checkpoint) filter (where p.wanted and not p.blocked)))
+  into partitions, owned, after
+  from (
+    select p.*, args->'cohort' = 'null' or args->'cohort' @> to_jsonb(p.partition) as wanted, (
+      select true from {{undelivered}} u
+      where u.saga_type = of_type and u.partition = p.partition and u.status = 'failed' and u.reason in ('unreadable', 'missing-id')
+      order by u.partition limit 1
+    ) is not null as blocked
+    from {{partitions}} p where p.saga_type = of_type and p.owner = me offset 0
+  ) p;
+
+  if owned is not null and not consumer.paused and consumer.halt is null and consumer.generation = (args->>'generation')::integer then
+    select json_agg(json_build_object(
+      'seq', d.seq, 'sagaId', d.saga_id, 'partition', o.partition, 'dueAt', {{to_ms}}(d.due_at), 'afterBarrier', k.after_barrier
+    ) order by d.due_at, d.seq) into due
+    from unnest(owned) o (partition)
+    cross join (values (false), (true)) k (after_barrier)
+    cross join lateral (
+      select u.seq, u.saga_id, u.due_at from {{undelivered}} u
+      where u.saga_type = of_type and u.partition = o.partition and u.after_barrier = k.after_barrier and u.due_at <= moment
+        and (u.saga_id is null or not args->'busy' @> to_jsonb(u.saga_id))
+      order by u.due_at limit max_rows / cardinality(owned) + 1
+    ) d;
+
+    if after <> '{}' and after <> heads then
+      page := {{read_events}}(consumer, after, heads, max_rows, (args->>'maxBytes')::integer);
+    end if;
+  end if;
+
+  return json_build_object(
+    'now', {{to_ms}}(moment),
+    -- The snapshot was taken after the statement arrived, so it holds all that had committed by then.
+    'snapshotAt', {{to_ms}}(date_trunc('milliseconds', statement_timestamp())),
+    'generation', consumer.generation, 'epoch', consumer.epoch, 'stopped', consumer.paused or consumer.halt is not null,
+    'heads', heads,
+    'unnumbered', (select true from {{unnumbered}} order by topic, seq limit 1) is not null,
+    'workers', (select count(*) from {{workers}} where saga_type = of_type and expires_at > moment),
+    'free', (select count(*) from {{partitions}} where saga_type = of_type and (owner is null or expires_at <= moment)),
+    'partitions', coalesce(partitions, '[]'), 'due', coalesce(due, '[]'), 'page', page);
+end
+$$;

@@ -1,0 +1,42 @@
+-- Ends a claim on a command, in the handler's transaction when it succeeded.
+-- Raises SG001 if the claim or the generation is no longer current, so that the handler's writes roll back.
+create or replace function {{settle_command}}(args jsonb) returns void language plpgsql {{$indexed}} as $$
+declare
+  outcome text := args->>'outcome';
+  of_seq bigint := args->>'seq';
+  command {{outbox}};
+begin
+  if outcome <> 'release' and (select generation from {{consumers}} where saga_type = args->>'sagaType')
+    is distinct from (args->>'generation')::integer then
+    raise exception using errcode = 'SG001', message = 'A newer generation has taken over.';
+  end if;
+
+  if outcome = 'done' and args->'events' <> '[]' then
+    perform {{store_events}}(args->'events');
+  end if;
+
+  if outcome in ('done', 'compensate') then
+    command := {{remove_command}}(of_seq, args->>'claim');
+  else
+    update {{outbox}} set
+      claim = null, running = false,
+      attempts = coalesce((args->>'attempts')::integer, attempts), error = coalesce(args->>'error', error),
+      status = case when outcome = 'dead-letter' then 'dead-lettered' else status end,
+      due_at = case when outcome <> 'dead-letter' then {{clock}}() + coalesce((args->>'delay')::float8, 0) * interval '1 ms' end
+    where seq = of_seq and claim = args->>'claim'
+    returning * into command;
+  end if;
+  if command.seq is null then
+    raise exception using errcode = 'SG001', message = 'The command has been claimed again, or removed.';
+  end if;
+
+  if outcome = 'compensate' then
+    insert into {{undelivered}} (saga_type, saga_id, partition, message_id, type, topic, position, data, metadata, time, due_at)
+    values (
+      command.saga_type, command.saga_id, (args->>'partition')::integer, command.id, command.type, 'command-failure', command.seq,
+      json_build_object('data', command.data, 'error', args->'error', 'attempts', args->'attempts')::text,
+      command.metadata, {{clock}}(), {{clock}}());
+    perform {{add_counts}}(command.saga_type, '{"undelivered": 1}');
+  end if;
+end
+$$;

@@ -1,0 +1,39 @@
+-- A commit's deadline changes. Gives the ids of instances whose consumed deadline was no longer there.
+create or replace function {{write_deadlines}}(of_type text, changes jsonb, moment timestamptz) returns jsonb
+language plpgsql {{$indexed}} as $$
+declare
+  conflicts jsonb;
+begin
+  if changes->'consumed' <> '[]' then
+    with given as materialized (
+      select * from jsonb_to_recordset(changes->'consumed') g ("sagaId" text, type text, key text, id text)
+    ), deleted as (
+      delete from {{$deadlines}} d using given g
+      where (d.saga_type, d.saga_id, d.name, d.key) = (of_type, g."sagaId", g.type, g.key) and d.id = g.id
+      returning d.saga_id
+    )
+    select jsonb_agg(id) into conflicts
+    from (select "sagaId" collate "C" from given except all select saga_id from deleted) missed (id);
+  end if;
+
+  if changes->'cleared' <> '[]' then
+    delete from {{$deadlines}} where saga_type = of_type and saga_id = any (array(select jsonb_array_elements_text(changes->'cleared')));
+  end if;
+
+  if changes->'cancelled' <> '[]' then
+    delete from {{$deadlines}} d using jsonb_to_recordset(changes->'cancelled') g ("sagaId" text, type text, key text)
+    where (d.saga_type, d.saga_id, d.name, d.key) = (of_type, g."sagaId", g.type, g.key);
+  end if;
+
+  if changes->'scheduled' <> '[]' then
+    insert into {{$deadlines}} (saga_type, saga_id, name, key, id, partition, data, metadata, scheduled_at, due_at, check_at)
+    select of_type, "sagaId", type, key, id, partition, data, metadata, moment, {{from_ms}}("dueAt"), {{from_ms}}("dueAt")
+    from jsonb_to_recordset(changes->'scheduled') g ("sagaId" text, type text, key text, id text, partition integer, data text, metadata text, "dueAt" bigint)
+    on conflict (saga_type, saga_id, name, key) do update set
+      id = excluded.id, data = excluded.data, metadata = excluded.metadata, scheduled_at = moment,
+      due_at = excluded.due_at, check_at = excluded.due_at, claims = 0, waits_for = null, waiting_since = null, barrier = null;
+  end if;
+
+  return conflicts;
+end
+$$;
