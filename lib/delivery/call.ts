@@ -53,7 +53,14 @@ export function deadlineSlot(type: string, key: string | null | undefined): stri
 }
 
 export function messageInfo({ id, type, topic, position, time, metadata }: Incoming): MessageInfo {
-  return { id, type, topic, position: topic === 'command-failure' ? null : position, time: new Date(time), metadata: JSON.parse(metadata) };
+  return {
+    id,
+    type,
+    topic,
+    position: topic === 'command-failure' ? null : position,
+    time: new Date(time),
+    metadata: JSON.parse(metadata),
+  };
 }
 
 function refuse(text: string): never {
@@ -65,7 +72,9 @@ const LAST_DATE = Date.UTC(9999, 11, 31);
 function toDueAt(when: unknown, now: number): number {
   if (!(when instanceof Date)) return now + toMilliseconds(when);
   const time = when.getTime();
-  return time >= 0 && time <= LAST_DATE ? time : refuse('A deadline needs a valid date between the years 1970 and 9999.');
+  return time >= 0 && time <= LAST_DATE
+    ? time
+    : refuse('A deadline needs a valid date between the years 1970 and 9999.');
 }
 
 // A class, since a page makes hundreds and most handlers never read the getters.
@@ -135,7 +144,9 @@ class Context implements SagaContext {
   };
 
   #open(): Effects {
-    return this.#closed ? refuse('ctx was used after its handler returned, so the effect is not stored. Await that work in the handler.') : this.#effects;
+    return this.#closed
+      ? refuse('ctx was used after its handler returned, so the effect is not stored. Await that work in the handler.')
+      : this.#effects;
   }
 
   #metadata(): Metadata {
@@ -144,7 +155,12 @@ class Context implements SagaContext {
     return this.#inherited;
   }
 
-  #wrap(kind: Message['kind'], message: Message, declared: readonly AnyDefinition<Message['kind']>[], list: string): Envelope {
+  #wrap(
+    kind: Message['kind'],
+    message: Message,
+    declared: readonly AnyDefinition<Message['kind']>[],
+    list: string,
+  ): Envelope {
     checkMessage(kind, message);
     const definition =
       declared.find(({ type }) => type === message.type) ??
@@ -155,7 +171,9 @@ class Context implements SagaContext {
   #deadline(name: string, { key }: DeadlineKey): DeadlineRef {
     const { type, spec } = this.#call.rules;
     if (!Object.hasOwn(spec.deadlines, name)) {
-      refuse(`Saga "${type}" does not declare the deadline "${name}". Add it to "deadlines".${suggest(String(name), Object.keys(spec.deadlines))}`);
+      refuse(
+        `Saga "${type}" does not declare the deadline "${name}". Add it to "deadlines".${suggest(String(name), Object.keys(spec.deadlines))}`,
+      );
     }
     return { type: name, key: key === undefined ? '' : toId(`The key of deadline "${name}"`, key) };
   }

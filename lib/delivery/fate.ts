@@ -7,7 +7,7 @@ import type { SagaRules } from './rules.js';
 export type Phase = 'missing' | 'active' | 'ended';
 
 export type Outcome =
-  | { readonly kind: 'run'; readonly handler: AnyHandler; /** It begins a fresh instance. */ readonly opens: boolean }
+  | { readonly kind: 'run'; readonly handler: AnyHandler /** It begins a fresh instance. */; readonly opens: boolean }
   | { readonly kind: 'skip'; readonly reason: SkipReason };
 
 export interface Fate {
@@ -34,5 +34,7 @@ export function fateOf(rules: SagaRules, { active, afterEnd }: EventRoute, topic
   if (active?.kind === 'start') return { outcome: run(active.handler, true) };
   const { startTimeout } = rules.settings;
   const holds = active?.ifMissing ? active.ifMissing === 'hold' : rules.startTopics.some(isOther);
-  return holds && startTimeout > 0 ? { outcome: skip('start-timeout'), holdFor: startTimeout } : { outcome: skip('no-instance') };
+  return holds && startTimeout > 0
+    ? { outcome: skip('start-timeout'), holdFor: startTimeout }
+    : { outcome: skip('no-instance') };
 }

@@ -4,7 +4,16 @@ import type { Call, CallResult } from './call.js';
 import { backoff, judgeFailure } from './failure.js';
 import { type Fate, fateOf } from './fate.js';
 import { Journal } from './journal.js';
-import type { Failure, FailureReason, Incoming, Instance, InstanceChanges, SkipReason, Standing, Undelivered } from './model.js';
+import type {
+  Failure,
+  FailureReason,
+  Incoming,
+  Instance,
+  InstanceChanges,
+  SkipReason,
+  Standing,
+  Undelivered,
+} from './model.js';
 import { partitionOf } from './partition.js';
 import { type Entry, hasFailed, Queue, WAITING } from './queue.js';
 import { type Route, route } from './route.js';
@@ -94,7 +103,11 @@ export class InstanceRun {
     }
     const held = this.#queue.heldHeads();
     // Holds end last: while the main lane has anything, it may be the start.
-    return held.find((entry) => this.#heldUntil(entry) === undefined) ?? this.#queue.head('main') ?? held.find((entry) => this.#isHoldOver(entry));
+    return (
+      held.find((entry) => this.#heldUntil(entry) === undefined) ??
+      this.#queue.head('main') ??
+      held.find((entry) => this.#isHoldOver(entry))
+    );
   }
 
   #route(entry: Entry): Route {
@@ -115,7 +128,8 @@ export class InstanceRun {
 
   #attempt(entry: Entry): Call | undefined {
     const { message, standing } = entry;
-    const isCancelled = message.topic === 'deadline' && (entry.stored?.cancelled || this.#journal.hasCancelled(message));
+    const isCancelled =
+      message.topic === 'deadline' && (entry.stored?.cancelled || this.#journal.hasCancelled(message));
     if (isCancelled) return this.#skip(entry, 'cancelled');
 
     const found = this.#route(entry);
@@ -123,7 +137,11 @@ export class InstanceRun {
     if (found.kind === 'broken') return this.#fail(entry, found.reason, found.error);
     if (found.kind === 'own') {
       const isActive = this.#journal.phase === 'active';
-      return this.#act(entry, isActive ? { kind: 'run', handler: found.handler, opens: false } : { kind: 'skip', reason: 'ended' }, found.data);
+      return this.#act(
+        entry,
+        isActive ? { kind: 'run', handler: found.handler, opens: false } : { kind: 'skip', reason: 'ended' },
+        found.data,
+      );
     }
     if (found.sagaId !== this.subject.sagaId) return this.#move(entry, found.sagaId);
 
@@ -160,7 +178,11 @@ export class InstanceRun {
   }
 
   #move(entry: Entry, sagaId: string): undefined {
-    this.#moved.push({ message: entry.message, sagaId, partition: partitionOf(sagaId, this.#rules.settings.partitions) });
+    this.#moved.push({
+      message: entry.message,
+      sagaId,
+      partition: partitionOf(sagaId, this.#rules.settings.partitions),
+    });
     this.#queue.remove(entry);
   }
 
@@ -193,6 +215,12 @@ export class InstanceRun {
     const heldUntil = isHead ? this.#heldUntil(entry) : undefined;
     if (heldUntil === undefined) return waiting;
     const mayEnd = !this.#queue.blocker() && !this.#queue.head('main');
-    return { ...waiting, status: 'failed', reason: 'awaiting-start', dueAt: mayEnd ? heldUntil : null, afterBarrier: mayEnd };
+    return {
+      ...waiting,
+      status: 'failed',
+      reason: 'awaiting-start',
+      dueAt: mayEnd ? heldUntil : null,
+      afterBarrier: mayEnd,
+    };
   }
 }

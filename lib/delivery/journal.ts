@@ -6,7 +6,16 @@ import type { State } from './state.js';
 
 type Written = Pick<
   InstanceChanges,
-  'before' | 'saved' | 'steps' | 'commands' | 'events' | 'consumed' | 'cleared' | 'cancelled' | 'scheduled' | 'deadLetteredCommands'
+  | 'before'
+  | 'saved'
+  | 'steps'
+  | 'commands'
+  | 'events'
+  | 'consumed'
+  | 'cleared'
+  | 'cancelled'
+  | 'scheduled'
+  | 'deadLetteredCommands'
 >;
 
 const isScheduled = (deadline: NewDeadline | DeadlineRef): deadline is NewDeadline => 'dueAt' in deadline;
@@ -16,7 +25,11 @@ function describe({ commands, events, deadlines, ends }: Success, opens: boolean
   const messages = (list: readonly Envelope[]): string =>
     list.map(({ id, type, data }) => `{"id":${JSON.stringify(id)},"type":"${type}","data":${data}}`).join();
   const named = (list: readonly (NewDeadline | DeadlineRef)[]): string =>
-    list.map((deadline) => JSON.stringify({ name: deadline.type, key: deadline.key || undefined, dueAt: (deadline as NewDeadline).dueAt })).join();
+    list
+      .map((deadline) =>
+        JSON.stringify({ name: deadline.type, key: deadline.key || undefined, dueAt: (deadline as NewDeadline).dueAt }),
+      )
+      .join();
   const changed = ends ? [] : [...deadlines.values()];
   const lists = {
     sent: messages(commands),
@@ -68,7 +81,13 @@ export class Journal {
       this.#cleared = true;
       this.#deadlines.clear();
     }
-    this.#steps.push({ message, skipped: null, state: result.state.json, detail: describe(result, opens), orphan: false });
+    this.#steps.push({
+      message,
+      skipped: null,
+      state: result.state.json,
+      detail: describe(result, opens),
+      orphan: false,
+    });
   }
 
   skip(message: Incoming, reason: SkipReason, error?: string): void {
@@ -84,7 +103,10 @@ export class Journal {
     const deadlines = [...this.#deadlines.values()];
     return {
       before: this.#before,
-      saved: this.#applied && state ? { state: state.json, upgradeCount: state.upgradeCount, ended: this.phase === 'ended' } : null,
+      saved:
+        this.#applied && state
+          ? { state: state.json, upgradeCount: state.upgradeCount, ended: this.phase === 'ended' }
+          : null,
       steps: this.#steps,
       commands: this.#commands,
       events: this.#events,

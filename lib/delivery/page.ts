@@ -37,7 +37,12 @@ export function routePage(rules: SagaRules, partitions: readonly Partition[], ev
 }
 
 /** Moves each partition to the end of what was read, or to just before its first event that was `left`. */
-export function advance(partitions: readonly Partition[], through: Positions, left: readonly Arrival[], fresh: Barrier | null): Partition[] {
+export function advance(
+  partitions: readonly Partition[],
+  through: Positions,
+  left: readonly Arrival[],
+  fresh: Barrier | null,
+): Partition[] {
   const stops = new Map<number, Record<Topic, number>>(partitions.map(({ partition }) => [partition, { ...through }]));
   for (const { partition, message } of left) {
     const stop = stops.get(partition) as Record<Topic, number>;

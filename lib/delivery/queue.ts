@@ -40,7 +40,12 @@ export class Queue {
 
   constructor(stored: readonly Undelivered[]) {
     for (const row of stored.toSorted((a, b) => a.seq - b.seq)) {
-      this.#lanes[row.standing.lane].push({ message: row.message, stored: row, order: this.#count++, standing: row.standing });
+      this.#lanes[row.standing.lane].push({
+        message: row.message,
+        stored: row,
+        order: this.#count++,
+        standing: row.standing,
+      });
     }
   }
 
@@ -75,7 +80,9 @@ export class Queue {
   }
 
   entries(): Entry[] {
-    return Object.values(this.#lanes).flat().sort((a, b) => a.order - b.order);
+    return Object.values(this.#lanes)
+      .flat()
+      .sort((a, b) => a.order - b.order);
   }
 
   changes(standingOf: (entry: Entry) => Standing): Pick<InstanceChanges, 'added' | 'updated' | 'removed'> {

@@ -47,7 +47,9 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
   let afterEnd: EventBinding | undefined;
   try {
     data = decode(`The data of ${message.type}`, any.event.schema, message.data);
-    [active, afterEnd] = [bindings.active, bindings.afterEnd].map((binding) => (!binding?.when || binding.when(data) ? binding : undefined));
+    [active, afterEnd] = [bindings.active, bindings.afterEnd].map((binding) =>
+      !binding?.when || binding.when(data) ? binding : undefined,
+    );
   } catch (error) {
     return { kind: 'broken', reason: 'unreadable', sagaId: guessId(any, message.data), error: toError(error) };
   }
@@ -57,7 +59,9 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
   try {
     const sagaId = readId(chosen, data);
     if (afterEnd && afterEnd.sagaId !== chosen.sagaId && readId(afterEnd, data) !== sagaId) {
-      throw new Error(`.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same sagaId.`);
+      throw new Error(
+        `.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same sagaId.`,
+      );
     }
     return { kind: 'event', sagaId, data, active, afterEnd };
   } catch (error) {
@@ -68,7 +72,8 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
 function routeDeadline({ spec }: SagaRules, { type, data }: Incoming): Route {
   const handler = spec.deadlineHandlers.find(({ name }) => name === type)?.handler;
   const schema = spec.deadlines[type];
-  if (!handler || !schema) throw new Error(`The deadline "${type}" is no longer declared. Declare it again, or skip it.`);
+  if (!handler || !schema)
+    throw new Error(`The deadline "${type}" is no longer declared. Declare it again, or skip it.`);
   return { kind: 'own', handler, data: decode(`The data of deadline "${type}"`, schema, data) };
 }
 

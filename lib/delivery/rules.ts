@@ -49,5 +49,7 @@ function sagaRules(app: App, saga: SagaDefinition, settings: SagaSettings): Saga
 }
 
 export function rulesOf(app: App, settings: Settings): Map<string, SagaRules> {
-  return new Map(app.sagas.map((saga) => [saga.type, sagaRules(app, saga, settings.sagas.get(saga.type) as SagaSettings)]));
+  return new Map(
+    app.sagas.map((saga) => [saga.type, sagaRules(app, saga, settings.sagas.get(saga.type) as SagaSettings)]),
+  );
 }

@@ -23,8 +23,14 @@ export function readState({ type, '~spec': spec }: SagaDefinition, state: State)
       `The stored state has had ${upgradeCount} upgrades, but saga "${type}" declares ${spec.upgrades.length}. Deploy the code that has them all.`,
     );
   }
-  const upgraded = spec.upgrades.slice(upgradeCount).reduce<unknown>((stored, upgrade) => upgrade(stored), JSON.parse(json));
-  return decodeValue(`The stored state of saga "${type}" (if its shape changed, add to "upgrades")`, spec.state, upgraded);
+  const upgraded = spec.upgrades
+    .slice(upgradeCount)
+    .reduce<unknown>((stored, upgrade) => upgrade(stored), JSON.parse(json));
+  return decodeValue(
+    `The stored state of saga "${type}" (if its shape changed, add to "upgrades")`,
+    spec.state,
+    upgraded,
+  );
 }
 
 /** A returned state in its stored form. Throws unless the next handler would get the same value. */
