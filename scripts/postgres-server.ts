@@ -1,0 +1,132 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync } from 'node:fs';
+import { appendFile, chown, mkdtemp, readFile } from 'node:fs/promises';
+import { type AddressInfo, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+const run = promisify(execFile);
+
+const DEBIAN_ROOT = '/usr/lib/postgresql';
+const CONDA_PREFIX = fileURLToPath(new URL('../.cache/postgres', import.meta.url));
+const IS_ROOT = process.getuid?.() === 0;
+
+export interface PostgresServer {
+  /** The superuser's URL for the `postgres` database. */
+  readonly url: string;
+  /** Stops the server; `immediate` is a crash. Its files stay for `restart` until this process ends. */
+  stop(mode?: 'fast' | 'immediate'): Promise<void>;
+  /** Starts it again with the same port and data, stopping it first if it is running. */
+  restart(): Promise<void>;
+}
+
+/** This machine has no PostgreSQL server and cannot install one. */
+export class NoPostgresError extends Error {}
+
+function findDirectoryOf(program: string, also: string[] = []): string | undefined {
+  return [...also, ...(process.env.PATH ?? '').split(delimiter)].find((dir) => existsSync(join(dir, program)));
+}
+
+function findBinaries(): string | undefined {
+  const versions = existsSync(DEBIAN_ROOT) ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a)) : [];
+  const debian = versions.map((version) => join(DEBIAN_ROOT, version, 'bin'));
+  return findDirectoryOf('postgres', [...debian, join(CONDA_PREFIX, 'bin')]);
+}
+
+async function install(): Promise<void> {
+  if (IS_ROOT && findDirectoryOf('apt-get')) {
+    console.error('Installing PostgreSQL with apt-get…');
+    const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+    await run('apt-get', ['update', '-qq'], { env });
+    await run('apt-get', ['install', '-qq', '--yes', '--no-install-recommends', 'postgresql'], { env });
+  } else if (findDirectoryOf('micromamba')) {
+    console.error('Installing PostgreSQL from conda-forge into .cache/postgres…');
+    await run('micromamba', [
+      'create',
+      '-qy',
+      '-p',
+      CONDA_PREFIX,
+      '--override-channels',
+      '-c',
+      'conda-forge',
+      'postgresql',
+    ]);
+  }
+}
+
+async function requireBinaries(): Promise<string> {
+  if (!findBinaries()) {
+    await install().catch((cause: Error) => {
+      throw new NoPostgresError(`PostgreSQL could not be installed: ${cause.message}`, { cause });
+    });
+  }
+  const found = findBinaries();
+  if (found) return found;
+  throw new NoPostgresError('No PostgreSQL server was found. Install one, or put its bin directory on PATH.');
+}
+
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), 'close');
+  return port;
+}
+
+/** PostgreSQL refuses to run as root. */
+async function serverUser(): Promise<{ uid: number; gid: number } | undefined> {
+  if (!IS_ROOT) return undefined;
+  const id = async (flag: string): Promise<number> => Number((await run('id', [flag, 'nobody'])).stdout);
+  return { uid: await id('-u'), gid: await id('-g') };
+}
+
+/**
+ * Runs a throwaway PostgreSQL server on loopback. It stops, and its files go, when this process ends in any way.
+ * Commits are not flushed to disk unless `durable`.
+ */
+export async function startPostgres({ durable = false }: { durable?: boolean } = {}): Promise<PostgresServer> {
+  const bin = await requireBinaries();
+  const user = await serverUser();
+  const home = await mkdtemp(join(tmpdir(), 'sagaline-postgres-'));
+  if (user) await chown(home, user.uid, user.gid);
+  const [data, log, pgCtl] = [join(home, 'data'), join(home, 'log'), join(bin, 'pg_ctl')];
+  const options = { ...user, cwd: home, env: { PATH: process.env.PATH, PGDATA: data, LC_ALL: 'C' } };
+
+  // The read ends when this process does, even by SIGKILL, which no exit hook would see.
+  const cleanUp = 'read _; "$0" stop --mode=immediate; rm -rf "$1"';
+  spawn('sh', ['-c', cleanUp, pgCtl, home], {
+    ...options,
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  }).unref();
+
+  await run(join(bin, 'initdb'), ['--username=postgres', '--auth=trust', '--encoding=UTF8', '--no-sync'], options);
+  const port = await freePort();
+  const settings = {
+    listen_addresses: "'127.0.0.1'",
+    port,
+    unix_socket_directories: "''",
+    max_connections: 200,
+    fsync: durable ? 'on' : 'off',
+    full_page_writes: durable ? 'on' : 'off',
+  };
+  const lines = Object.entries(settings).map(([key, value]) => `${key} = ${value}\n`);
+  await appendFile(join(data, 'postgresql.conf'), lines.join(''));
+
+  async function stop(mode: 'fast' | 'immediate' = 'fast'): Promise<void> {
+    if (existsSync(join(data, 'postmaster.pid'))) await run(pgCtl, ['stop', `--mode=${mode}`], options);
+  }
+
+  async function restart(): Promise<void> {
+    await stop();
+    await run(pgCtl, ['start', '--log', log], options).catch(async (cause: unknown) => {
+      throw new Error(`PostgreSQL did not start:\n${(await readFile(log, 'utf8')).slice(-2000)}`, { cause });
+    });
+  }
+
+  await restart();
+  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, stop, restart };
+}
