@@ -1,0 +1,116 @@
+import { createReadStream, existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { LineCounter, parseDocument, visit } from 'yaml';
+import type { App, SettingsInput } from '../definition/app.js';
+import { describeError } from '../definition/errors.js';
+import { type Environment, JSON_VARIABLE, readVariables } from './variables.js';
+
+/** One place that settings come from. */
+export interface SettingsSource {
+  /** As `sagaline settings` and errors show it. */
+  readonly name: string;
+  /** Dotted keys as they were written, with unchecked values. Any value may be given as a string. */
+  readonly values: readonly { readonly key: string; readonly value: unknown }[];
+  /** Why the source, or a part of it, could not be read. */
+  readonly causes?: readonly string[];
+}
+
+export interface SourceOptions {
+  /** The `settings` option of `connect`. */
+  readonly settings?: SettingsInput | undefined;
+  /** A file to read in place of `sagaline.yaml`. It must exist. */
+  readonly file?: string | undefined;
+  readonly env: Environment;
+  readonly cwd: string;
+}
+
+const DEFAULT_FILE = 'sagaline.yaml';
+const MAX_FILE_BYTES = 256 * 1024;
+
+function failed(name: string, cause: string): SettingsSource {
+  return { name, values: [], causes: [`${name}: ${cause}`] };
+}
+
+function isMap(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+function flatten(map: Record<string, unknown>, prefix: string, parents: readonly unknown[]): SettingsSource['values'] {
+  return Object.entries(map).flatMap(([name, value]) => {
+    const key = prefix + name;
+    if (value === undefined || key === '$schema') return [];
+    if (parents.includes(value)) throw new Error('It contains itself. Remove the circular reference.');
+    return isMap(value) && Object.keys(value).length > 0
+      ? flatten(value, `${key}.`, [...parents, value])
+      : [{ key, value }];
+  });
+}
+
+function fromValue(name: string, value: unknown): SettingsSource {
+  if (value === null) return { name, values: [] };
+  if (!isMap(value))
+    return failed(name, 'Settings must be a map of keys to values, such as {"saga.retention": "30d"}.');
+  try {
+    return { name, values: flatten(value, '', [value]) };
+  } catch (error) {
+    return failed(name, describeError(error));
+  }
+}
+
+/** JSON is YAML too, and this parser notices a repeated key. */
+function fromText(name: string, text: string): SettingsSource {
+  const lineCounter = new LineCounter();
+  try {
+    // Pretty errors quote the text, which may be some other file with a secret in it.
+    const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, merge: true });
+    const [fault] = [...document.errors, ...document.warnings];
+    if (fault) {
+      const { line, col } = lineCounter.linePos(fault.pos[0]);
+      const cause = fault.code === 'MULTIPLE_DOCS' ? 'A second document begins here. Merge the two' : fault.message;
+      return failed(name, `Not valid YAML or JSON at line ${line}, column ${col}: ${cause}.`);
+    }
+    visit(document, {
+      // Numbers stay as they were typed, or 1.000 would pass for 1.
+      Scalar(_, node) {
+        if (typeof node.value === 'number') node.value = node.source;
+      },
+    });
+    return fromValue(name, document.toJS());
+  } catch (error) {
+    return failed(name, `Not valid YAML or JSON: ${describeError(error)}`);
+  }
+}
+
+async function fromFile(name: string, cwd: string): Promise<SettingsSource> {
+  let bytes: Buffer;
+  try {
+    bytes = await buffer(createReadStream(resolve(cwd, name), { end: MAX_FILE_BYTES }));
+  } catch (error) {
+    return failed(name, `The settings file cannot be read (${describeError(error)}). Check its path and permissions.`);
+  }
+  if (bytes.length > MAX_FILE_BYTES) return failed(name, 'A settings file is limited to 256 KiB. Check its path.');
+  // Keys and values are ASCII, so a comment in another encoding does no harm.
+  const text = new TextDecoder().decode(bytes);
+  if (text.includes('\0')) return failed(name, 'The file is UTF-16 or binary. Save it as UTF-8 text.');
+  return fromText(name, text);
+}
+
+async function fromFolder(cwd: string): Promise<SettingsSource | undefined> {
+  if (existsSync(resolve(cwd, DEFAULT_FILE))) return fromFile(DEFAULT_FILE, cwd);
+  // Passing over it would run on the defaults in silence.
+  if (existsSync(resolve(cwd, 'sagaline.yml'))) return failed('sagaline.yml', `Rename it to ${DEFAULT_FILE}.`);
+  return undefined;
+}
+
+/** Reads every source, the weakest first. One that cannot be read carries a cause; nothing is thrown. */
+export async function readSources(app: App, { settings, file, env, cwd }: SourceOptions): Promise<SettingsSource[]> {
+  const json = env[JSON_VARIABLE];
+  return [
+    app.settings === undefined ? undefined : fromValue('defineApp()', app.settings),
+    settings === undefined ? undefined : fromValue('connect()', settings),
+    await (file === undefined ? fromFolder(cwd) : fromFile(file, cwd)),
+    json === undefined ? undefined : fromText(JSON_VARIABLE, json),
+    ...readVariables(app, env),
+  ].filter((source) => source !== undefined);
+}

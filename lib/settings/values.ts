@@ -1,0 +1,77 @@
+import { type App, ERROR_DECISIONS, isProducer } from '../definition/app.js';
+import { toMilliseconds } from '../definition/duration.js';
+import { SagalineError } from '../definition/errors.js';
+import { TABLE_NAME_PATTERN } from '../definition/limits.js';
+import { suggest } from '../definition/nearest.js';
+import type { Kind } from './keys.js';
+
+export type Value = string | number;
+
+/** A user's text, bounded and with everything but printable ASCII escaped, so that look-alikes show. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text).replace(
+    /[^ -~…]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** What a kind accepts, as the end of a sentence. */
+export function describeKind(kind: Kind): string {
+  switch (kind.kind) {
+    case 'choice':
+      return kind.choices.join(' or ');
+    case 'integer':
+      return `a whole number from ${kind.min} to ${kind.max}`;
+    case 'duration':
+      return `a duration${kind.min ? ` from ${kind.min} to ${kind.max}` : ''}${kind.forever ? ' or forever' : ''}`;
+    case 'error-handler':
+      return `${ERROR_DECISIONS.join(', ')} or a name from errorHandlers`;
+    case 'table-name':
+    case 'table-prefix':
+      return 'up to 63 letters, digits and underscores, with no digit first';
+    case 'url':
+      return 'an http or https URL';
+  }
+}
+
+/** Checks a value as a user wrote it and gives what the engine uses. Throws an error that says what to write. */
+export function parseValue(app: App, kind: Kind, written: unknown): Value {
+  function refuse(found: string, hint = ''): never {
+    throw new SagalineError('invalid-input', `${found}. Use ${describeKind(kind)}.${hint}`);
+  }
+  if (written === null) refuse('It has no value');
+  if (typeof written === 'object') refuse(`It is ${Array.isArray(written) ? 'a list' : 'a map'}`);
+  if (typeof written !== 'string' && typeof written !== 'number') refuse(`It is a ${typeof written}`);
+  const text = String(written).trim();
+  const notValid = `${quote(text)} is not valid`;
+
+  switch (kind.kind) {
+    case 'choice': {
+      const reason = kind.refused?.get(text);
+      if (reason) refuse(`${quote(text)} is refused: ${reason}`);
+      return kind.choices.includes(text) ? text : refuse(notValid);
+    }
+    case 'integer': {
+      const number = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+      return number >= kind.min && number <= kind.max ? number : refuse(notValid);
+    }
+    case 'duration': {
+      if (text === 'forever') return kind.forever ? Number.POSITIVE_INFINITY : refuse(notValid);
+      const ms = toMilliseconds(text);
+      return ms < toMilliseconds(kind.min ?? 0) || (kind.max && ms > toMilliseconds(kind.max)) ? refuse(notValid) : ms;
+    }
+    case 'error-handler': {
+      const names = [...ERROR_DECISIONS, ...Object.keys(app.errorHandlers ?? {})];
+      // A producer runs no saga, and does not have the handlers of the service whose settings it shares.
+      return names.includes(text) || isProducer(app) ? text : refuse(notValid, suggest(text, names));
+    }
+    case 'table-name':
+    case 'table-prefix':
+      return TABLE_NAME_PATTERN.test(text) || (text === '' && kind.kind === 'table-prefix') ? text : refuse(notValid);
+    case 'url': {
+      // Never repeated in the message, and never accepted with a password: settings are shown in full.
+      const url = /^https?:\/\/[!-~]+$/.test(text) && URL.canParse(text) ? new URL(text) : refuse('It is not valid');
+      return url.username || url.password ? refuse('It holds a user name or password') : text;
+    }
+  }
+}
