@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { isSafeNumber } from 'lossless-json';
+import * as z from 'zod';
+import type { App } from './app.js';
+import { decodeValue, encode } from './codec.js';
+import type { NewEvent } from './envelope.js';
+import { describeError, SagalineError } from './errors.js';
+import { checkDepth, toId } from './limits.js';
+import { type AnyEvent, checkMetadata } from './message.js';
+import { suggest } from './nearest.js';
+import { requireEvent } from './topics.js';
+
+type Path = readonly PropertyKey[];
+
+const FIELDS = ['type', 'data', 'id', 'stream', 'metadata'];
+
+// A double holds any 15 digits unless the exponent is extreme, so most text needs no closer look.
+const MAY_ROUND = /\d[\d.]{15}|[:,[]\s*-?[\d.]+[eE]/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/**
+ * Parses JSON that holds event records. A number that `JSON.parse` would round comes back as `Infinity`, which
+ * `checkEventRecord` refuses. Throws the `SyntaxError` of `JSON.parse`.
+ */
+export function parseRecordJson(json: string): unknown {
+  const value: unknown = JSON.parse(json);
+  if (!MAY_ROUND.test(json)) return value;
+  const marked = json.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' || isSafeNumber(token) ? token : '1e999'));
+  return marked === json ? value : JSON.parse(marked);
+}
+
+function refuse(message: string): never {
+  throw new SagalineError('invalid-input', message);
+}
+
+function inField<T>(field: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    // A codec of the app's may throw anything.
+    const code = error instanceof SagalineError ? error.code : 'invalid-input';
+    throw new SagalineError(code, `Field "${field}": ${describeError(error)}`, { cause: error });
+  }
+}
+
+function findRounded(value: unknown, path: Path = [], found: Path[] = []): Path[] {
+  if (typeof value === 'number' && !Number.isFinite(value)) found.push(path);
+  if (typeof value !== 'object' || value === null) return found;
+  for (const [key, child] of Object.entries(value)) {
+    if (typeof child !== 'string') findRounded(child, [...path, Array.isArray(value) ? Number(key) : key], found);
+  }
+  return found;
+}
+
+function holds(value: unknown, path: Path): boolean {
+  return path.reduce((parent, key) => (parent as Record<PropertyKey, unknown> | null)?.[key], value) !== undefined;
+}
+
+/** Refuses a number that cannot be kept exactly, unless it is under a key that the schema drops. */
+function checkNumbers(schema: z.ZodType, data: unknown): void {
+  const rounded = findRounded(data);
+  if (rounded.length === 0) return;
+  const result = schema.safeParse(data);
+  const firstIssue = result.error?.issues[0]?.path;
+  const kept = result.success ? schema.encode(result.data) : undefined;
+  const path = rounded.find((each) => firstIssue?.every((key, index) => key === each[index]) ?? holds(kept, each));
+  if (!path) return;
+  const where = path.length > 0 ? `The number at ${z.core.toDotPath(path)}` : 'The number';
+  refuse(`${where} has more digits than JavaScript can hold, and would be rounded. Write it as a string.`);
+}
+
+function toData({ type, schema }: AnyEvent, data: unknown): string {
+  const what = `The data of ${type}`;
+  if (data === undefined && !schema.safeParse(undefined).success) refuse(`It is missing, and ${type} needs it.`);
+  checkDepth(what, data);
+  checkNumbers(schema, data);
+  return encode(what, schema, decodeValue(what, schema, data));
+}
+
+/**
+ * Checks one `{ type, data, id?, stream?, metadata? }`, as `parseRecordJson` gives it, and returns its stored form.
+ * Errors name the field.
+ */
+export function checkEventRecord(app: App, record: unknown, newId: () => string = randomUUID): NewEvent {
+  if (typeof record !== 'object' || record === null || Array.isArray(record))
+    refuse('An event must be a JSON object, such as {"type": "OrderPlaced", "data": {…}}.');
+  // A misspelt "id" or "stream" would double an event or send it to the wrong topic.
+  const unknown = Object.keys(record).find((key) => !FIELDS.includes(key));
+  if (unknown !== undefined) {
+    const hint = suggest(unknown.toLowerCase(), FIELDS);
+    refuse(`Field ${JSON.stringify(unknown.slice(0, 100))}: An event has only ${FIELDS.join(', ')}.${hint}`);
+  }
+
+  // Exports write null for what is absent.
+  const { type, data, id = null, stream = null, metadata = null } = record as Record<string, unknown>;
+  const definition = inField('type', () => {
+    if (typeof type !== 'string') refuse(`It is ${type === undefined ? 'missing' : 'not a string'}. Name the event.`);
+    return requireEvent(app, stream === null ? 'capture' : 'event-store', type);
+  });
+  return {
+    id: id === null ? newId() : inField('id', () => toId('The event id', id)),
+    type: definition.type,
+    data: inField('data', () => toData(definition, data)),
+    metadata: metadata === null ? '{}' : inField('metadata', () => JSON.stringify(checkMetadata(metadata))),
+    stream: stream === null ? undefined : inField('stream', () => toId('The stream name', stream)),
+  };
+}
