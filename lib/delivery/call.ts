@@ -24,6 +24,8 @@ export interface Call {
   readonly message: Incoming;
   readonly data: unknown;
   readonly attempt: number;
+  /** The message has killed a process before. */
+  readonly deadly: boolean;
   readonly now: number;
 }
 

@@ -2,10 +2,12 @@ import type { SagaSettings } from '../settings/settings.js';
 import type { Barrier, Positions } from './model.js';
 import { hasReached } from './partition.js';
 
-export type WaitsFor = 'commands' | 'barrier' | 'undelivered';
+export type WaitsFor = 'earlier-deadline' | 'commands' | 'barrier' | 'undelivered';
 
-/** What is known of a due deadline's instance. Each fact must be read no earlier than the one above it. */
+/** What is known of a due deadline's instance, from one snapshot. The barrier alone may be newer. */
 export interface DeadlineFacts {
+  /** A deadline of the instance that fell due before this one has yet to fire. */
+  readonly hasEarlier: boolean;
   /** A command that was outstanding when the deadline fell due still is. */
   readonly hasCommands: boolean;
   /** Taken once those commands were done, so it covers their replies. */
@@ -20,6 +22,7 @@ export interface DeadlineFacts {
 export function waitsFor({ deadlineOrder }: SagaSettings, facts: DeadlineFacts): WaitsFor | null {
   if (deadlineOrder === 'independent') return null;
   if (facts.hasCommands) return 'commands';
+  if (facts.hasEarlier) return 'earlier-deadline';
   if (!facts.barrier || !hasReached(facts.checkpoints, facts.barrier.heads)) return 'barrier';
   return facts.hasUndelivered ? 'undelivered' : null;
 }

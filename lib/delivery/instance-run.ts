@@ -24,6 +24,8 @@ export interface Subject {
   readonly sagaId: string | null;
   readonly partition: number;
   readonly instance: Instance | null;
+  /** Why the app's store could not find the instance. Its messages fail with this. */
+  readonly error?: Error | undefined;
   readonly undelivered: readonly Undelivered[];
   /** When the latest barrier that its partition has passed was taken. */
   readonly passedAt: number | null;
@@ -135,6 +137,7 @@ export class InstanceRun {
     const found = this.#route(entry);
     if (found.kind === 'ignored') return this.#skip(entry, found.reason);
     if (found.kind === 'broken') return this.#fail(entry, found.reason, found.error);
+    if (this.subject.error) return this.#fail(entry, 'handler-error', this.subject.error);
     if (found.kind === 'own') {
       const isActive = this.#journal.phase === 'active';
       return this.#act(
@@ -168,6 +171,7 @@ export class InstanceRun {
       message: entry.message,
       data,
       attempt: entry.standing.attempts + 1,
+      deadly: entry.standing.deadly,
       now: this.#now,
     };
   }

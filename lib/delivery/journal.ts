@@ -8,6 +8,7 @@ type Written = Pick<
   InstanceChanges,
   | 'before'
   | 'saved'
+  | 'restarted'
   | 'steps'
   | 'commands'
   | 'events'
@@ -56,6 +57,7 @@ export class Journal {
   readonly #deadLetteredCommands: Incoming[] = [];
   #cleared = false;
   #applied = false;
+  #restarted = false;
 
   constructor(instance: Instance | null) {
     this.#before = instance;
@@ -71,6 +73,7 @@ export class Journal {
   apply(message: Incoming, result: Success, opens: boolean): void {
     this.#applied = true;
     this.state = result.state;
+    this.#restarted ||= opens && this.phase === 'ended';
     if (opens) this.phase = 'active';
     if (message.topic === 'deadline') this.#consumed.push(message);
     for (const command of result.commands) this.#commands.push(command);
@@ -107,6 +110,7 @@ export class Journal {
         this.#applied && state
           ? { state: state.json, upgradeCount: state.upgradeCount, ended: this.phase === 'ended' }
           : null,
+      restarted: this.#restarted,
       steps: this.#steps,
       commands: this.#commands,
       events: this.#events,

@@ -114,6 +114,8 @@ export interface InstanceChanges {
   readonly before: Instance | null;
   /** Null if no handler succeeded. */
   readonly saved: Omit<Instance, 'version'> | null;
+  /** An ended instance was begun afresh. */
+  readonly restarted: boolean;
   readonly steps: readonly Step[];
   readonly commands: readonly Envelope[];
   readonly events: readonly (Envelope & { readonly causeId: string })[];

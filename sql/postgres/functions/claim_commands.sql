@@ -9,11 +9,23 @@ declare
   claimed json[] := '{}';
   more boolean := false;
 begin
-  for command in
-    select o.* from jsonb_each_text(args->'generations') g (saga_type, generation)
+  -- First, so that a worker never takes over its own claims. A locked row is being settled.
+  with renewed as materialized (
+    select o.seq, g."leaseTimeout" from jsonb_to_recordset(args->'renew') r (seq bigint, claim text, "sagaType" text)
+    join jsonb_to_recordset(args->'sagas') g ("sagaType" text, "leaseTimeout" float8) using ("sagaType")
     cross join lateral (
-      select * from {{outbox}} o where o.saga_type = g.saga_type and o.due_at <= moment
-        and (select c.generation from {{consumers}} c where c.saga_type = g.saga_type) = g.generation::integer
+      select seq from {{outbox}} o
+      where o.seq = r.seq and o.claim = r.claim and o.due_at - g."leaseTimeout" * interval '0.75 ms' < moment
+      for no key update skip locked
+    ) o
+  )
+  update {{outbox}} o set due_at = moment + r."leaseTimeout" * interval '1 ms' from renewed r where o.seq = r.seq;
+
+  for command in
+    select o.*, g."leaseTimeout" from jsonb_to_recordset(args->'sagas') g ("sagaType" text, generation integer, "leaseTimeout" float8)
+    cross join lateral (
+      select * from {{outbox}} o where wanted > 0 and o.saga_type = g."sagaType" and o.due_at <= moment
+        and (select c.generation from {{consumers}} c where c.saga_type = g."sagaType") = g.generation
       order by o.due_at limit wanted + 16 for update skip locked
     ) o
     order by o.due_at, o.seq
@@ -34,7 +46,7 @@ begin
 
     update {{outbox}} set
       claim = args->>'claim', suspect = suspect or claim is not null,
-      due_at = moment + coalesce(args->'timeouts'->command.type, args->'defaultTimeout')::float8 * interval '1 ms'
+      due_at = moment + command."leaseTimeout" * interval '1 ms'
     where seq = command.seq;
     claimed := claimed || json_build_object(
       'seq', command.seq, 'claim', args->>'claim', 'id', command.id, 'sagaType', command.saga_type, 'sagaId', command.saga_id,

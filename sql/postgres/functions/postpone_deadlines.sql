@@ -4,7 +4,7 @@ begin
   -- A locked row is being cancelled or moved, and waiting for it could deadlock with that commit.
   with free as materialized (
     select g.* from jsonb_to_recordset(args->'deadlines') g (
-      "sagaId" text, type text, key text, id text, "checkAt" bigint, "waitsFor" text, barrier jsonb)
+      "sagaId" text, type text, key text, id text, "checkAt" bigint, "waitsFor" text, barrier jsonb, running boolean)
     cross join lateral (
       select from {{$deadlines}} d
       where (d.saga_type, d.saga_id, d.name, d.key) = (args->>'sagaType', g."sagaId", g.type, g.key)
@@ -13,7 +13,7 @@ begin
     ) d
   )
   update {{$deadlines}} d set
-    claims = 0, check_at = coalesce({{from_ms}}(f."checkAt"), d.check_at), waits_for = f."waitsFor", barrier = f.barrier,
+    claims = f.running::integer, check_at = coalesce({{from_ms}}(f."checkAt"), d.check_at), waits_for = f."waitsFor", barrier = f.barrier,
     waiting_since = coalesce(d.waiting_since, {{clock}}())
   from free f
   where (d.saga_type, d.saga_id, d.name, d.key) = (args->>'sagaType', f."sagaId", f.type, f.key);

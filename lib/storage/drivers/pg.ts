@@ -1,0 +1,134 @@
+import pg from 'pg';
+import { SagalineError } from '../../definition/errors.js';
+import type { Database } from '../../definition/saga-store.js';
+import { type Driver, type OpenTransaction, PAGE_BYTES } from './driver.js';
+
+const CONNECT_TIMEOUT = 10_000;
+// A cut connection gives no sign, so every call has a limit.
+const QUERY_TIMEOUT = 60_000;
+const MAX_TIMEOUT = 2 ** 31 - 1;
+// Connection faults, lack of resources, shutdowns, and a primary that has become a replica.
+const OUTAGE_STATES = /^(08|53[13]|57P|58|25006|25P03)/;
+
+function ignore(): void {}
+
+function unavailable(error: unknown): SagalineError {
+  // A refused connection to a name with several addresses has no message of its own.
+  const { message, code } = error as NodeJS.ErrnoException;
+  return new SagalineError(
+    'database-unavailable',
+    `The database is unavailable: ${message || code}. Check that it is running and that its URL is right.`,
+    { cause: error },
+  );
+}
+
+/** One checked-out connection. */
+class Session implements Database {
+  readonly #client: pg.PoolClient;
+  readonly #timeout: number;
+  #running = 0;
+  #lost: unknown;
+  #released = false;
+  readonly #onError = (error: unknown): void => {
+    this.#lost ??= error;
+  };
+
+  constructor(client: pg.PoolClient, timeout: number) {
+    this.#client = client;
+    this.#timeout = timeout;
+    client.on('error', this.#onError);
+  }
+
+  static async open(pool: pg.Pool, timeout: number): Promise<Session> {
+    const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+    return new Session(client, timeout);
+  }
+
+  get isUsable(): boolean {
+    return this.#running === 0 && !this.#lost && !this.#released;
+  }
+
+  // The extended protocol takes one statement, with or without parameters.
+  async query<R>(text: string, values: unknown[] = []): Promise<{ rows: R[]; rowCount: number }> {
+    const { rows, rowCount } = await this.send({ text, values, queryMode: 'extended' } as pg.QueryConfig);
+    return { rows, rowCount: rowCount ?? 0 };
+  }
+
+  async send(config: pg.QueryConfig): Promise<pg.QueryResult> {
+    if (this.#released) throw new SagalineError('invalid-input', 'The transaction is over.');
+    this.#running++;
+    try {
+      return await this.#client.query({ ...config, query_timeout: this.#timeout } as pg.QueryConfig);
+    } catch (error) {
+      const { code = '', severity, syscall, message } = error as pg.DatabaseError & NodeJS.ErrnoException;
+      if (severity ? OUTAGE_STATES.test(code) : syscall || message === 'Query read timeout') this.#lost ??= error;
+      throw this.#lost ? unavailable(this.#lost) : error;
+    } finally {
+      this.#running--;
+    }
+  }
+
+  /** A connection in an unknown state is closed, which also rolls it back. */
+  release(isClean: boolean): void {
+    if (this.#released) return;
+    const keep = isClean && this.isUsable;
+    this.#released = true;
+    if (keep) this.#client.off('error', this.#onError);
+    this.#client.release(!keep);
+  }
+}
+
+async function begin(pool: pg.Pool, timeout: number): Promise<OpenTransaction> {
+  const limit = Math.min(Math.ceil(timeout), MAX_TIMEOUT - CONNECT_TIMEOUT);
+  const session = await Session.open(pool, limit + CONNECT_TIMEOUT);
+  async function rollback(): Promise<void> {
+    const ended = session.isUsable && (await session.send({ text: 'rollback' }).catch(ignore));
+    session.release(Boolean(ended));
+  }
+  try {
+    await session.send({
+      text: `begin isolation level read committed; set local statement_timeout = ${limit}; set local idle_in_transaction_session_timeout = ${limit}`,
+    });
+  } catch (error) {
+    session.release(false);
+    throw error;
+  }
+  return {
+    query: (sql, params) => session.query(sql, params),
+    rollback,
+    async commit() {
+      const { command } = await session.send({ text: 'commit' }).finally(() => session.release(true));
+      if (command !== 'COMMIT') throw new Error('A statement failed earlier, so the transaction was rolled back.');
+    },
+  };
+}
+
+/** A pool that the caller passed in stays the caller's to end. */
+export function openPg(database: string | pg.Pool): Driver {
+  const pool =
+    typeof database === 'string'
+      ? new pg.Pool({
+          connectionString: database,
+          connectionTimeoutMillis: CONNECT_TIMEOUT,
+          keepAlive: true,
+          fallback_application_name: 'sagaline',
+        })
+      : database;
+  // Without a listener, an idle connection's error ends the process.
+  const onIdleError = (): void => {};
+  pool.on('error', onIdleError);
+  return {
+    embedded: false,
+    connections: pool.options.max,
+    pageBytes: PAGE_BYTES,
+    async query(sql, params) {
+      const session = await Session.open(pool, QUERY_TIMEOUT);
+      return session.query<never>(sql, params).finally(() => session.release(true));
+    },
+    begin: (timeout) => begin(pool, timeout),
+    async close() {
+      if (pool === database) pool.off('error', onIdleError);
+      else await pool.end();
+    },
+  };
+}

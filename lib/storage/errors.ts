@@ -1,0 +1,20 @@
+/** What a write was decided on no longer holds. Nothing was stored; read again. */
+export class StaleError extends Error {
+  override name = 'StaleError';
+}
+
+/** These instances, or their deadlines, were changed by someone else. Nothing was stored. */
+export class ConflictError extends Error {
+  override name = 'ConflictError';
+  readonly sagaIds: readonly string[];
+
+  constructor(sagaIds: readonly string[]) {
+    super('An instance was saved by someone else.');
+    this.sagaIds = sagaIds;
+  }
+}
+
+/** Where in its call the event stands that an `event-id-conflict` is about. */
+export function conflictingIndex({ message }: Error): number {
+  return Number(/\(event (\d+) of this call\)[^"]*$/.exec(message)?.[1]) - 1;
+}

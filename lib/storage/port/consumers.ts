@@ -1,0 +1,148 @@
+import type {
+  DeadlineRef,
+  Incoming,
+  IncomingEvent,
+  Instance,
+  InstanceChanges,
+  Partition,
+  Positions,
+  Undelivered,
+} from '../../delivery/model.js';
+
+/** Who is asking. Every write is checked against it. */
+export interface Member {
+  readonly sagaType: string;
+  readonly generation: number;
+  readonly worker: string;
+}
+
+export interface ShareRequest extends Member {
+  readonly leaseTimeout: number;
+  readonly singleOwner: boolean;
+  /** Partitions that cannot be given up yet; null for all. */
+  readonly inUse: readonly number[] | null;
+}
+
+export interface Share {
+  readonly workers: number;
+  readonly share: number;
+  readonly owned: number;
+}
+
+export interface PageRequest extends Member {
+  readonly maxRows: number;
+  readonly maxBytes: number;
+  /** The partitions to read events for; null for all that are not blocked. */
+  readonly cohort: readonly number[] | null;
+  /** Instances whose queues are of no use yet. */
+  readonly busy: readonly string[];
+}
+
+export interface Due {
+  readonly seq: number;
+  readonly sagaId: string | null;
+  readonly partition: number;
+  readonly dueAt: number;
+  readonly afterBarrier: boolean;
+}
+
+/** One snapshot of all that a consumer needs to know. */
+export interface Poll {
+  readonly now: number;
+  /** The snapshot holds all that had committed by then. */
+  readonly snapshotAt: number;
+  readonly generation: number | null;
+  readonly epoch: number;
+  /** Paused or halted. */
+  readonly stopped: boolean;
+  readonly heads: Positions;
+  readonly unnumbered: boolean;
+  readonly workers: number;
+  /** How many partitions have no live owner. */
+  readonly free: number;
+  /** Those this worker owns. */
+  readonly partitions: readonly Partition[];
+  /** Oldest first. */
+  readonly due: readonly Due[];
+  readonly events: readonly IncomingEvent[];
+  /** Nothing up to here is for the cohort but `events`. Null when nothing was read. */
+  readonly through: Positions | null;
+}
+
+export interface SubjectRequest {
+  readonly sagaId: string | null;
+  /** The one row of a message without an id. */
+  readonly seq: number | null;
+  /** How many messages of each lane to load. */
+  readonly run: number;
+}
+
+export interface LoadRequest {
+  readonly sagaType: string;
+  /** False when the app's own store keeps them. */
+  readonly withInstances: boolean;
+  readonly maxBytes: number;
+  readonly subjects: readonly SubjectRequest[];
+  readonly deadlines: readonly (DeadlineRef & { readonly sagaId: string; readonly id: string })[];
+}
+
+export interface Loaded {
+  /** In the order asked for; fewer once `maxBytes` is reached. */
+  readonly subjects: readonly { readonly instance: Instance | null; readonly undelivered: readonly Undelivered[] }[];
+  /** The ids of those deadlines that are still set. */
+  readonly deadlines: readonly string[];
+}
+
+export interface Halt {
+  readonly messageId: string;
+  readonly type: string;
+  readonly sagaId: string | null;
+  readonly error: string;
+  readonly attempts: number;
+}
+
+export interface Commit extends Member {
+  readonly epoch: number;
+  /** A consumer's page sets its messages aside; the deadline holder's moves its deadlines to their queues. */
+  readonly by: 'consumer' | 'deadlines';
+  readonly halt: Halt | null;
+  /** Each as it will be, with the revision that was read. */
+  readonly partitions: readonly Partition[];
+  readonly changes: readonly InstanceChanges[];
+  /** False when the app's own store has saved them in this transaction. */
+  readonly withInstances: boolean;
+  /** Rows that were due but are too far back in their queues to move. */
+  readonly quieted: readonly number[];
+}
+
+export interface Work {
+  /** Something can still move by itself. */
+  readonly pending: boolean;
+  readonly unnumbered: boolean;
+  /** Work that only an operator can move. */
+  readonly blocked: readonly {
+    readonly sagaType: string;
+    readonly by: 'halt' | 'pause' | 'dead-lettered-message' | 'dead-lettered-command';
+  }[];
+}
+
+export interface ConsumerOperations {
+  /** Renews a worker's leases and moves it towards its share. Null once its generation is superseded. */
+  sharePartitions(request: ShareRequest): Promise<Share | null>;
+  leave(member: Member): Promise<void>;
+  readPage(request: PageRequest): Promise<Poll>;
+  loadSubjects(request: LoadRequest): Promise<Loaded>;
+  /** Notes the message that is about to run, or null after it has. Throws `StaleError` for a partition not owned. */
+  recordAttempt(member: Member, partition: number, messageId: string | null): Promise<void>;
+  /** Throws `StaleError`, `ConflictError` or `event-id-conflict`, whose index counts through `changes`' events. */
+  commitPage(commit: Commit): Promise<void>;
+  /** The unreadable and id-less messages that block partitions. */
+  readBlocking(sagaType: string): Promise<{ readonly seq: number; readonly message: Incoming }[]>;
+  /**
+   * Takes every partition back to the lowest checkpoint, for when events may now belong to other partitions.
+   * What was delivered is not delivered again, apart from the blocking messages in `mended`.
+   */
+  rewind(sagaType: string, mended: readonly number[]): Promise<void>;
+  /** Judged in one snapshot. */
+  readWork(sagaTypes: readonly string[]): Promise<Work>;
+}

@@ -1,0 +1,2 @@
+/** What operators read and change. */
+export type ControlOperations = Record<never, never>;

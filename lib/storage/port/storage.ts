@@ -1,0 +1,42 @@
+import type { Database, SagaStore, Transaction } from '../../definition/saga-store.js';
+import type { Driver } from '../drivers/driver.js';
+import type { Tables } from '../tables.js';
+import type { ConsumerOperations } from './consumers.js';
+import type { ControlOperations } from './control.js';
+import type { DeadlineOperations } from './deadlines.js';
+import type { OutboxOperations } from './outbox.js';
+import type { RetentionOperations } from './retention.js';
+import type { StartupOperations } from './startup.js';
+import type { TopicOperations } from './topics.js';
+
+/** All that the engine asks of a database. Each operation is atomic; times are epoch ms on the database's clock. */
+export interface Operations
+  extends TopicOperations,
+    StartupOperations,
+    ConsumerOperations,
+    DeadlineOperations,
+    OutboxOperations,
+    RetentionOperations,
+    ControlOperations {}
+
+export interface StorageTransaction extends Operations {
+  /** For users' own statements. */
+  readonly db: Database;
+}
+
+export interface OpenStorageTransaction extends StorageTransaction {
+  commit(): Promise<void>;
+  /** Never throws. */
+  rollback(): Promise<void>;
+}
+
+export interface Storage extends Operations, Pick<Driver, 'embedded' | 'connections' | 'pageBytes' | 'close'> {
+  readonly tables: Tables;
+  readonly builtInStore: SagaStore;
+  /** `timeout` bounds each statement and each silence, so that a frozen process cannot keep its locks. */
+  begin(timeout: number): Promise<OpenStorageTransaction>;
+  /** Commits if `work` returns. Inside it, use `tx` alone: the embedded database has one connection. */
+  transaction<T>(work: (tx: StorageTransaction) => Promise<T>, timeout?: number): Promise<T>;
+  /** Writes to the topics in a caller's own transaction. */
+  within(tx: Transaction): Pick<Operations, 'storeEvents'>;
+}

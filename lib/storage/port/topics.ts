@@ -1,0 +1,26 @@
+import type { Envelope, NewEvent } from '../../definition/envelope.js';
+import type { Barrier } from '../../delivery/model.js';
+
+export interface Stored {
+  /** How many were new. The topics held the others already. */
+  readonly stored: number;
+  /** The stream's version, when the events are of one stream. */
+  readonly version: number | null;
+}
+
+export interface StoredStreamEvent extends Envelope {
+  readonly version: number;
+  readonly time: number;
+}
+
+export interface TopicOperations {
+  /**
+   * Throws `OptimisticLockError` if the stream is not at `expectedVersion`, leaving the transaction usable,
+   * and `event-id-conflict` if an id is held with other content.
+   */
+  storeEvents(events: readonly NewEvent[], expectedVersion?: number): Promise<Stored>;
+  /** The next events after version `after`, as many as suit one read. Empty at the stream's end. */
+  readStream(stream: string, after: number): Promise<StoredStreamEvent[]>;
+  /** Gives positions to a batch of committed events. Gives a barrier if none is left over. */
+  numberEvents(): Promise<Barrier | null>;
+}

@@ -1,0 +1,35 @@
+import type { Tables } from '../tables.js';
+
+/** Lower case, so that the name also works unquoted; quoted, so that a reserved word works too. */
+export function quote(name: string): string {
+  return `"${name.toLowerCase()}"`;
+}
+
+export function engineName({ prefix }: Tables, name: string): string {
+  return quote(`${prefix}sagaline_${name}`);
+}
+
+// Queues are nearly empty or huge, so a share of the table is no measure of when to vacuum.
+const CHURN =
+  'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0';
+
+// A plan is cached, and one made while a table was empty would scan it whole for ever after.
+const INDEXED = ['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'enable_bitmapscan', 'jit']
+  .map((setting) => `set ${setting} = off`)
+  .join(' ');
+
+/**
+ * Fills in a template. `{{outbox}}` is an engine object's name and `{{'outbox'}}` is that name as a string.
+ * `{{$deadlines}}` is the deadline table, and `{{$table}}` is `table`.
+ */
+export function render(tables: Tables, template: string, table = ''): string {
+  const variables: Record<string, string> = {
+    $deadlines: quote(tables.deadlines),
+    $table: quote(table),
+    $churn: CHURN,
+    $indexed: INDEXED,
+  };
+  return template.replace(/\{\{('?)(\$?\w+)\1\}\}/g, (_match, mark: string, name: string) => {
+    return mark + (variables[name] ?? engineName(tables, name)) + mark;
+  });
+}

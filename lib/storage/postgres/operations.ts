@@ -1,0 +1,62 @@
+import type { Operations } from '../port/storage.js';
+import { commitPage } from './commit-page.js';
+import { controlOperations } from './control/index.js';
+import { holdDeadlineLeases, releaseDeadlineLeases } from './deadline-leases.js';
+import { expireLeases } from './expire-leases.js';
+import { inspectSchema } from './inspect-schema.js';
+import { loadSubjects } from './load-subjects.js';
+import { migrate } from './migrate.js';
+import { readBlocking } from './read-blocking.js';
+import { readLowestCheckpoints } from './read-lowest-checkpoints.js';
+import { readPage } from './read-page.js';
+import { readStream } from './read-stream.js';
+import { recordAttempt, recordCommandAttempt } from './record-attempt.js';
+import { readInheritance, readRegistrations, register } from './registrations.js';
+import type { Implementation } from './sql.js';
+import { storeEvents } from './store-events.js';
+
+const NUMBERING_BATCH = 5000;
+
+/** An operation written out here is all in the SQL function that it calls. */
+export const operations: Implementation<Operations> = {
+  storeEvents,
+  readStream,
+  numberEvents: (sql) => sql.call('number_events', { limit: NUMBERING_BATCH }),
+
+  inspectSchema,
+  migrate,
+  async lockConsumer(sql, sagaType, alone) {
+    await sql.run('select from {{lock_consumer}}($1, $2)', [sagaType, alone]);
+  },
+  readRegistrations,
+  readInheritance,
+  register,
+  expireLeases,
+
+  sharePartitions: (sql, request) => sql.call('share_partitions', request),
+  leave: (sql, member) => sql.call('leave', member),
+  readPage,
+  loadSubjects,
+  recordAttempt,
+  commitPage,
+  readBlocking,
+  rewind: (sql, sagaType, mended) => sql.call('rewind', { sagaType, mended }),
+  readWork: (sql, sagaTypes) => sql.call('read_work', { sagaTypes }),
+
+  holdDeadlineLeases,
+  releaseDeadlineLeases,
+  claimDeadlines: (sql, request) => sql.call('claim_deadlines', request),
+  postponeDeadlines: (sql, sagaType, deadlines) => sql.call('postpone_deadlines', { sagaType, deadlines }),
+
+  claimCommands: (sql, request) => sql.call('claim_commands', request),
+  recordCommandAttempt,
+  settleCommand: (sql, { seq, claim, sagaType }, generation, settlement) =>
+    sql.call('settle_command', { seq, claim, sagaType, generation, ...settlement }),
+
+  readLowestCheckpoints,
+  removeEnded: (sql, request) => sql.call('remove_ended', request),
+  removeOrphanSteps: (sql, sagaType, before, limit) => sql.call('remove_orphan_steps', { sagaType, before, limit }),
+  removeCaptured: (sql, age, limit) => sql.call('remove_captured', { age, limit }),
+
+  ...controlOperations,
+};

@@ -1,0 +1,61 @@
+import { SagalineError } from '../../definition/errors.js';
+import type { Transaction } from '../../definition/saga-store.js';
+import { ConflictError, StaleError } from '../errors.js';
+import type { Tables } from '../tables.js';
+import { render } from './names.js';
+
+/** A port's operations, each taking the connection first. */
+export type Implementation<Port> = {
+  [Name in keyof Port]: Port[Name] extends (...args: infer Args) => infer Result
+    ? (sql: Sql, ...args: Args) => Result
+    : never;
+};
+
+function translate(error: unknown): unknown {
+  const { code, message } = error as { code?: string; message: string };
+  // The last two are a deadlock and a serialization failure.
+  if (code === 'SG001' || code === '40P01' || code === '40001') return new StaleError(message, { cause: error });
+  if (code === 'SG002') return new ConflictError(JSON.parse(message.slice(message.indexOf('['))));
+  if (code === 'SG003') return new SagalineError('event-id-conflict', message);
+  return error;
+}
+
+/** Runs templates on one connection. Results travel as JSON text, so no driver's type parsers affect them. */
+export class Sql {
+  readonly tables: Tables;
+  readonly #connection: Transaction;
+
+  constructor(connection: Transaction, tables: Tables) {
+    this.#connection = connection;
+    this.tables = tables;
+  }
+
+  /** `table` fills in `{{$table}}`. */
+  async run(template: string, params: unknown[] = [], table?: string): Promise<unknown[]> {
+    try {
+      return (await this.#connection.query(render(this.tables, template, table), params)).rows;
+    } catch (error) {
+      throw translate(error);
+    }
+  }
+
+  /** The value of one JSON expression. */
+  async value<T>(expression: string, params: unknown[] = [], table?: string): Promise<T> {
+    return parse(await this.run(`select (${expression})::text as result`, params, table));
+  }
+
+  /** The rows of a select, or of a write with `returning`. */
+  async rows<Row>(template: string, params: unknown[] = [], table?: string): Promise<Row[]> {
+    const wrapped = `with found as (${template}) select coalesce(json_agg(found), '[]')::text as result from found`;
+    return parse(await this.run(wrapped, params, table));
+  }
+
+  /** Calls one of the functions in sql/postgres that take their arguments as a JSON object. */
+  call<T>(name: string, args: object): Promise<T> {
+    return this.value(`{{${name}}}($1::text::jsonb)`, [JSON.stringify(args)]);
+  }
+}
+
+function parse<T>([row]: unknown[]): T {
+  return JSON.parse((row as { result: string | null }).result || 'null');
+}

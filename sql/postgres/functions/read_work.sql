@@ -1,0 +1,61 @@
+-- Whether anything can still move by itself, and what only an operator can move. Stable, so it is one snapshot.
+create or replace function {{read_work}}(args jsonb) returns jsonb language plpgsql stable {{$indexed}} as $$
+declare
+  moment timestamptz := {{clock}}();
+  heads jsonb := (select jsonb_object_agg(topic, head) from {{topics}});
+  unnumbered boolean := (select true from {{unnumbered}} order by topic, seq limit 1) is not null;
+  pending boolean := unnumbered;
+  blocked jsonb := '[]';
+  consumer {{consumers}};
+  of_type text;
+  has_messages boolean;
+  cause text;
+begin
+  for consumer in select * from {{consumers}} where args->'sagaTypes' ? saga_type order by saga_type loop
+    of_type := consumer.saga_type;
+    if consumer.paused then
+      -- Nothing moves its checkpoints, so only events that it handles count.
+      has_messages := exists (
+        select from (
+          select min(event_store_checkpoint) as event_store, min(capture_checkpoint) as capture from {{partitions}} where saga_type = of_type
+        ) c cross join lateral (values ('event-store', c.event_store), ('capture', c.capture)) t (topic, after)
+        join {{positions}} p on p.topic = t.topic and p.position > t.after
+        where consumer.reads->p.topic ? p.type);
+    else
+      has_messages := exists (
+        select from {{partitions}} where saga_type = of_type
+          and (event_store_checkpoint < (heads->'event-store')::bigint or capture_checkpoint < (heads->'capture')::bigint));
+    end if;
+
+    if not has_messages then
+      has_messages := exists (
+        select from {{undelivered}} u where u.saga_type = of_type and u.due_at is not null and (
+          select true from {{undelivered}} o where o.saga_type = of_type and o.saga_id = u.saga_id and o.status = 'dead-lettered' limit 1
+        ) is null
+      ) or exists (
+        select from {{$deadlines}} d
+        -- A waiting deadline is checked again within its polling interval or half a minute.
+        where d.saga_type = of_type and d.check_at <= moment + interval '1 hour' and d.due_at <= moment
+          and case when d.waits_for in ('commands', 'earlier-deadline') then (
+            select o.status from {{outbox}} o where o.saga_type = of_type and o.saga_id = d.saga_id order by o.saga_id, o.seq limit 1
+          ) is distinct from 'dead-lettered' else true end
+          and case when d.waits_for in ('undelivered', 'earlier-deadline') then (
+            select true from {{undelivered}} o where o.saga_type = of_type and o.saga_id = d.saga_id and o.status = 'dead-lettered' limit 1
+          ) is null else true end);
+    end if;
+
+    pending := pending or (has_messages and not consumer.paused and consumer.halt is null)
+      or (select true from {{outbox}} where saga_type = of_type and due_at is not null order by due_at limit 1) is not null;
+
+    foreach cause in array array[
+      case when consumer.halt is not null then 'halt' when consumer.paused and has_messages then 'pause' end,
+      (select 'dead-lettered-message' from {{undelivered}} where saga_type = of_type and status = 'dead-lettered' order by saga_id limit 1),
+      (select 'dead-lettered-command' from {{outbox}} where saga_type = of_type and status = 'dead-lettered' order by seq limit 1)
+    ] loop
+      continue when cause is null;
+      blocked := blocked || jsonb_build_object('sagaType', of_type, 'by', cause);
+    end loop;
+  end loop;
+  return jsonb_build_object('pending', pending, 'unnumbered', unnumbered, 'blocked', blocked);
+end
+$$;
