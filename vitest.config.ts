@@ -5,7 +5,12 @@ import { SummaryReporter } from './test/support/summary-reporter.js';
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 export default defineConfig({
-  resolve: { alias: [{ find: /^sagaline$/, replacement: source('lib/index.ts') }] },
+  resolve: {
+    alias: [
+      { find: /^sagaline$/, replacement: source('lib/index.ts') },
+      { find: /^sagaline\/testing$/, replacement: source('lib/testing/index.ts') },
+    ],
+  },
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',

@@ -1,0 +1,4 @@
+export type { Explored, ExploreOptions } from './explore.js';
+export { explore } from './explore.js';
+export type { Scenario, ScenarioOptions } from './scenario.js';
+export { scenario } from './scenario.js';

@@ -1,0 +1,77 @@
+import type { Topic } from '../definition/message.js';
+import { deliver, type Host, type Turn } from '../delivery/deliver.js';
+import type { Subject } from '../delivery/instance-run.js';
+import type { Barrier, Incoming, InstanceChanges, Partition } from '../delivery/model.js';
+import { advance, routePage } from '../delivery/page.js';
+import { hasReached } from '../delivery/partition.js';
+import type { SagaRules } from '../delivery/rules.js';
+import type { MemoryStore, StoredDeadline } from './memory-store.js';
+import type { MemoryTopics } from './memory-topics.js';
+
+/** What one page of one saga type works with. */
+export interface Poll {
+  readonly rules: SagaRules;
+  readonly store: MemoryStore;
+  readonly topics: MemoryTopics;
+  readonly host: Host;
+  readonly now: number;
+  /** The most events in a page, and the most messages loaded from a lane of a queue. */
+  readonly limits?: { readonly events: number; readonly run: number };
+}
+
+async function commit(poll: Poll, turns: readonly Turn[]): Promise<{ taken: number; changes: InstanceChanges[] }> {
+  const { taken, changes } = await deliver(poll.rules, poll.now, turns, poll.host);
+  for (const each of changes.values()) poll.store.commit(each, poll.now);
+  return { taken, changes: [...changes.values()] };
+}
+
+/** Delivers the next page of events. Null when there is none to read. */
+export async function readPage(poll: Poll): Promise<InstanceChanges[] | null> {
+  const { rules, store, topics, now, limits } = poll;
+  const partitions = store.unblocked();
+  const unread = topics.after(partitions.map(({ checkpoints }) => checkpoints));
+  if (unread.length === 0) return null;
+
+  const read = unread.slice(0, limits?.events);
+  const through: Record<Topic, number> = { 'event-store': 0, capture: 0 };
+  for (const { topic, position } of read) through[topic] = position;
+  const wanted = read.filter(({ topic, type }) => rules.reads[topic].includes(type));
+  const { arrivals, blocked } = routePage(rules, partitions, wanted);
+
+  const subjects = new Map<string | null, Subject>();
+  const turns = arrivals.map((arrival): Turn => {
+    const subject = subjects.get(arrival.sagaId) ?? store.load(arrival, limits?.run);
+    if (arrival.sagaId !== null) subjects.set(arrival.sagaId, subject);
+    return { subject, message: arrival.message, route: arrival.route };
+  });
+  const { taken, changes } = await commit(poll, turns);
+
+  const barrier: Barrier = { at: now, heads: topics.heads };
+  const moved = advance(partitions, through, [...arrivals.slice(taken), ...blocked], barrier);
+  store.partitions = store.partitions.map((old) => moved.find(({ partition }) => partition === old.partition) ?? old);
+  return changes;
+}
+
+// The clock stands still while work is done, so a barrier taken after that work is dated just after it.
+const JUST_AFTER = 0.5;
+
+/** Works on the queue that has been due longest. Null when none is due. */
+export async function workQueue(poll: Poll): Promise<InstanceChanges[] | null> {
+  const { store, topics, now, limits } = poll;
+  const isPast = (partition: number): boolean =>
+    hasReached((store.partitions[partition] as Partition).checkpoints, topics.heads);
+  const [row] = [...store.undelivered.values()]
+    .filter(({ standing: { dueAt } }) => dueAt !== null && dueAt <= now)
+    .filter(({ standing, partition }) => !standing.afterBarrier || isPast(partition))
+    .sort((a, b) => Number(a.standing.dueAt) - Number(b.standing.dueAt));
+  if (!row) return null;
+  const loaded = store.load(row, limits?.run);
+  const subject = isPast(row.partition) ? { ...loaded, passedAt: now + JUST_AFTER } : loaded;
+  return (await commit(poll, [{ subject }])).changes;
+}
+
+export async function fireDeadline(poll: Poll, deadline: StoredDeadline): Promise<InstanceChanges[]> {
+  const { id, type, key, data, metadata, dueAt } = deadline;
+  const message: Incoming = { id, type, key, data, metadata, topic: 'deadline', position: null, time: dueAt };
+  return (await commit(poll, [{ subject: poll.store.load(deadline, poll.limits?.run), message }])).changes;
+}

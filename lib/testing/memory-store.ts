@@ -1,0 +1,148 @@
+import { deadlineSlot } from '../delivery/call.js';
+import type { Subject } from '../delivery/instance-run.js';
+import type {
+  Incoming,
+  Instance,
+  InstanceChanges,
+  Lane,
+  NewDeadline,
+  Partition,
+  Standing,
+  Undelivered,
+} from '../delivery/model.js';
+import { WAITING } from '../delivery/queue.js';
+
+export interface Address {
+  readonly sagaId: string | null;
+  readonly partition: number;
+}
+
+export interface StoredInstance extends Instance {
+  readonly endedAt: number | null;
+}
+
+export interface StoredMessage extends Address {
+  readonly seq: number;
+  readonly message: Incoming;
+  readonly standing: Standing;
+}
+
+export interface StoredDeadline extends NewDeadline, Address {
+  readonly sagaId: string;
+  readonly scheduledAt: number;
+  /** It has joined its instance's queue. The row stays, so that it can still be cancelled. */
+  readonly queued: boolean;
+}
+
+/** One saga type's tables, in memory. Rows are replaced, never changed, so that forks can share them. */
+export class MemoryStore {
+  instances = new Map<string, StoredInstance>();
+  /** By `seq`, in order. */
+  undelivered = new Map<number, StoredMessage>();
+  /** By instance, then by `deadlineSlot`. */
+  deadlines = new Map<string, ReadonlyMap<string, StoredDeadline>>();
+  partitions: readonly Partition[];
+  halted = false;
+  #seq = 0;
+
+  constructor(partitions: number) {
+    this.partitions = Array.from({ length: partitions }, (_, partition) => ({
+      partition,
+      revision: 0,
+      checkpoints: { 'event-store': 0, capture: 0 },
+      passedAt: null,
+      barrier: null,
+      blocked: false,
+      suspect: false,
+      died: [],
+    }));
+  }
+
+  allDeadlines(): StoredDeadline[] {
+    return [...this.deadlines.values()].flatMap((slots) => [...slots.values()]);
+  }
+
+  queueOf(sagaId: string): StoredMessage[] {
+    return [...this.undelivered.values()].filter((row) => row.sagaId === sagaId);
+  }
+
+  /** The partitions in which no unreadable or id-less message is failing. */
+  unblocked(): Partition[] {
+    const blocked = new Set<number>();
+    for (const { partition, standing } of this.undelivered.values()) {
+      if (standing.status === 'failed' && ['unreadable', 'missing-id'].includes(standing.reason))
+        blocked.add(partition);
+    }
+    return this.partitions.filter(({ partition }) => !blocked.has(partition));
+  }
+
+  /** An instance with the first `run` messages of each lane, or the one id-less message `seq`. */
+  load({ sagaId, partition, seq }: Address & { readonly seq?: number }, run = Infinity): Subject {
+    const rows = sagaId === null ? [this.undelivered.get(seq ?? 0) ?? []].flat() : this.queueOf(sagaId);
+    const counts: Record<Lane, number> = { main: 0, 'event-store': 0, capture: 0 };
+    const undelivered = rows.flatMap(({ seq, message, standing }): Undelivered[] => {
+      const place = ++counts[standing.lane];
+      const scheduled = this.deadlines.get(sagaId ?? '')?.get(deadlineSlot(message.type, message.key));
+      const cancelled = message.topic === 'deadline' && scheduled?.id !== message.id;
+      return place > run + 1 ? [] : [{ seq, message, standing, cancelled, cut: place > run }];
+    });
+    const instance = this.instances.get(sagaId ?? '') ?? null;
+    return { sagaId, partition, instance, undelivered, passedAt: this.partitions[partition]?.passedAt ?? null };
+  }
+
+  enqueue({ sagaId, partition }: Address, message: Incoming, standing: Standing): void {
+    const seq = ++this.#seq;
+    this.undelivered.set(seq, { seq, sagaId, partition, message, standing });
+  }
+
+  commit(changes: InstanceChanges, now: number): void {
+    const { sagaId } = changes;
+    if (sagaId !== null) {
+      this.#saveInstance(sagaId, changes, now);
+      this.#saveDeadlines(sagaId, changes, now);
+    }
+    for (const seq of changes.removed) this.undelivered.delete(seq);
+    for (const { seq, standing } of changes.updated) {
+      this.undelivered.set(seq, { ...(this.undelivered.get(seq) as StoredMessage), standing });
+    }
+    for (const { message, standing } of changes.added) this.enqueue(changes, message, standing);
+    for (const moved of changes.moved) this.enqueue(moved, moved.message, { ...WAITING, dueAt: now });
+    this.halted ||= changes.failures.some(({ decision }) => decision === 'halt');
+  }
+
+  #saveInstance(sagaId: string, { saved, steps }: InstanceChanges, now: number): void {
+    if (!saved) return;
+    const before = this.instances.get(sagaId);
+    const applied = steps.filter(({ skipped }) => skipped === null);
+    const endsNow = applied.some(({ detail }) => detail !== null && JSON.parse(detail).started) || !before?.ended;
+    const endedAt = !saved.ended ? null : endsNow ? now : before.endedAt;
+    this.instances.set(sagaId, { ...saved, version: (before?.version ?? 0) + applied.length, endedAt });
+  }
+
+  #saveDeadlines(sagaId: string, changes: InstanceChanges, now: number): void {
+    const slots = new Map(changes.cleared ? [] : this.deadlines.get(sagaId));
+    for (const { type, key } of [...changes.consumed, ...changes.cancelled]) slots.delete(deadlineSlot(type, key));
+    for (const deadline of changes.scheduled) {
+      const row = { ...deadline, sagaId, partition: changes.partition, scheduledAt: now, queued: false };
+      slots.set(deadlineSlot(deadline.type, deadline.key), row);
+    }
+    for (const { message } of changes.added) {
+      const slot = deadlineSlot(message.type, message.key);
+      const row = slots.get(slot);
+      if (message.topic === 'deadline' && row?.id === message.id) slots.set(slot, { ...row, queued: true });
+    }
+    if (slots.size > 0) this.deadlines.set(sagaId, slots);
+    else this.deadlines.delete(sagaId);
+  }
+
+  fork(): MemoryStore {
+    const copy = new MemoryStore(0);
+    copy.instances = new Map(this.instances);
+    copy.undelivered = new Map(this.undelivered);
+    copy.deadlines = new Map(this.deadlines);
+    copy.partitions = this.partitions;
+    copy.halted = this.halted;
+    copy.#seq = this.#seq;
+    return copy;
+  }
+}

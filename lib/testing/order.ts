@@ -1,0 +1,129 @@
+import { decode } from '../definition/codec.js';
+import type { CommandHandler } from '../definition/command-handler.js';
+import { checkMessage, toList } from '../definition/envelope.js';
+import { SagalineError } from '../definition/errors.js';
+import { type Events, type Message, TOPICS } from '../definition/message.js';
+import { type MemoryEngine, type Timer, topicFor } from './memory-engine.js';
+
+// biome-ignore lint/suspicious/noExplicitAny: an app's type does not name its commands.
+export type Replies = Readonly<Record<string, (data: any) => Events | undefined>>;
+
+/** An event that is on its way. */
+export interface Pending {
+  readonly event: Message<'event'>;
+  /** The type of the command that it answers. */
+  readonly replyTo?: string;
+  readonly isCopy?: boolean;
+}
+
+/** Events that arrive in this order. */
+export type Line = readonly Pending[];
+
+export type Step =
+  { readonly deliver: readonly Pending[] } | { readonly advance: number; readonly due: readonly Timer[] };
+
+export type Move =
+  | { readonly kind: 'advance' }
+  /** `joins` adds the event to the last step, so that it is read before what that step set off. */
+  | { readonly kind: 'deliver'; readonly line: number; readonly doubles: boolean; readonly joins: boolean };
+
+/** The steps taken so far, where they have led, and what is still to come. */
+export interface Order {
+  readonly engine: MemoryEngine;
+  readonly steps: readonly Step[];
+  /** The number of moves made. */
+  readonly length: number;
+  readonly lines: readonly Line[];
+  readonly hasDoubled: boolean;
+  /** The order before its last step, less that step's events. Only if the step set something off. */
+  readonly open?: Pick<Order, 'engine' | 'lines'> | undefined;
+}
+
+// A deadline that keeps coming back would never let an order end.
+const MAX_FIRINGS = 20;
+const MAX_LENGTH = 1000;
+
+function toLines(engine: MemoryEngine, events: Events, replyTo?: string): Line[] {
+  const list = toList(events);
+  for (const event of list) checkMessage('event', event);
+  return TOPICS.map((topic) =>
+    list
+      .filter((event) => topicFor(engine.app, event) === topic)
+      .map((event) => ({ event, ...(replyTo && { replyTo }) })),
+  ).filter((line) => line.length > 0);
+}
+
+export function beginOrder(engine: MemoryEngine, events: Events): Order {
+  return { engine, steps: [], length: 0, lines: toLines(engine, events), hasDoubled: false };
+}
+
+const isSameTimer = (a: Timer, b: Timer): boolean =>
+  a.kind === b.kind && a.name === b.name && a.sagaType === b.sagaType && a.sagaId === b.sagaId;
+
+const firedIn = (steps: readonly Step[]): Timer[] => steps.flatMap((step) => ('due' in step ? step.due : []));
+
+function mayAdvance({ engine, lines, steps }: Order): boolean {
+  const timers = engine.timers();
+  // Events have no times, so nothing says that a start which is still on its way comes too late.
+  if (lines.length > 0 && timers.some(({ kind, dueAt }) => kind === 'start timeout' && dueAt === timers[0]?.dueAt))
+    return false;
+  const fired = firedIn(steps);
+  return timers.some((timer) => fired.filter((each) => isSameTimer(each, timer)).length < MAX_FIRINGS);
+}
+
+/** All that can happen next. None at the end of an order. */
+export function movesOf(order: Order): Move[] {
+  const deliveries = (lines: readonly Line[], joins: boolean): Move[] =>
+    lines.flatMap(([first], line) => {
+      const mayDouble = first?.replyTo !== undefined && !order.hasDoubled;
+      return (mayDouble ? [false, true] : [false]).map((doubles): Move => ({ kind: 'deliver', line, doubles, joins }));
+    });
+  const clock: Move[] = mayAdvance(order) ? [{ kind: 'advance' }] : [];
+  return [...deliveries(order.lines, false), ...clock, ...deliveries(order.open?.lines ?? [], true)];
+}
+
+function repliesSince(before: MemoryEngine, after: MemoryEngine, replies: Replies): Line[] {
+  return after.commands.slice(before.commands.length).flatMap(({ type, data }) => {
+    if (!Object.hasOwn(replies, type)) return [];
+    const { command } = after.app.commands.find((handler) => handler.command.type === type) as CommandHandler;
+    return toLines(after, replies[type]?.(decode(`The data of ${type}`, command.schema, data)) ?? [], type);
+  });
+}
+
+/** The order that follows from one more move. The given one is left as it was. */
+export async function extend(order: Order, move: Move, replies: Replies): Promise<Order> {
+  const length = order.length + 1;
+  if (length > MAX_LENGTH) {
+    throw new SagalineError(
+      'limit-exceeded',
+      `An order has not ended after ${MAX_LENGTH} steps. Give fewer events, or look for a reply that causes its own command.`,
+    );
+  }
+
+  if (move.kind === 'advance') {
+    const engine = order.engine.fork();
+    const timers = engine.timers();
+    const { dueAt } = timers[0] as Timer;
+    const step = { advance: dueAt - engine.now, due: timers.filter((timer) => timer.dueAt === dueAt) };
+    await engine.advance(step.advance);
+    const lines = [...order.lines, ...repliesSince(order.engine, engine, replies)];
+    return { engine, steps: [...order.steps, step], length, lines, hasDoubled: order.hasDoubled };
+  }
+
+  const from = (move.joins && order.open) || order;
+  const [next, ...rest] = from.lines[move.line] as [Pending, ...Line];
+  const copy = move.doubles ? [[{ ...next, isCopy: true }]] : [];
+  const left = [...from.lines.with(move.line, rest), ...copy].filter((line) => line.length > 0);
+  const last = order.steps.at(-1);
+  const batch = move.joins && last && 'deliver' in last ? [...last.deliver, next] : [next];
+  const engine = from.engine.fork();
+  const setOff = await engine.deliver(batch.map(({ event }) => event));
+  return {
+    engine,
+    steps: [...(move.joins ? order.steps.slice(0, -1) : order.steps), { deliver: batch }],
+    length,
+    lines: [...left, ...repliesSince(from.engine, engine, replies)],
+    hasDoubled: order.hasDoubled || move.doubles,
+    open: setOff ? { engine: from.engine, lines: left } : undefined,
+  };
+}

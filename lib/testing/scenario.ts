@@ -1,0 +1,200 @@
+import type { App, SettingsInput } from '../definition/app.js';
+import { checkApp, isWellShaped } from '../definition/check-app.js';
+import { decode } from '../definition/codec.js';
+import { type Duration, toMilliseconds } from '../definition/duration.js';
+import { type Envelope, toList } from '../definition/envelope.js';
+import { SagalineError, StartupError } from '../definition/errors.js';
+import { toId } from '../definition/limits.js';
+import type { AnyCommand, AnyDefinition, AnyEvent, DataOf, Events, Message } from '../definition/message.js';
+import { suggest } from '../definition/nearest.js';
+import type { SagaDefinition } from '../definition/saga.js';
+import type { Source } from '../definition/saga-context.js';
+import { messageInfo } from '../delivery/call.js';
+import type { UndeliveredReason, UndeliveredStatus } from '../delivery/model.js';
+import { readState, type State, writeState } from '../delivery/state.js';
+import { resolveSettings } from '../settings/resolve.js';
+import type { SettingsSource } from '../settings/sources.js';
+import { type Consumer, MemoryEngine } from './memory-engine.js';
+
+export interface ScenarioOptions {
+  /** Where the clock starts. By default, 2030-01-01T00:00:00Z. */
+  readonly now?: Date | string | undefined;
+  /** Laid over the app's own. No file or environment variable is read. */
+  readonly settings?: SettingsInput | undefined;
+}
+
+export interface ScenarioInstance<State> {
+  readonly id: string;
+  readonly state: State;
+  readonly version: number;
+  readonly endedAt: Date | null;
+}
+
+/** A message that its saga has neither applied nor skipped. */
+export interface UndeliveredMessage {
+  readonly sagaType: string;
+  readonly sagaId: string | null;
+  readonly messageId: string;
+  readonly type: string;
+  readonly topic: Source;
+  readonly position: number | null;
+  readonly status: UndeliveredStatus;
+  readonly reason: UndeliveredReason;
+  readonly attempts: number;
+  readonly error: string | null;
+  readonly nextAttemptAt: Date | null;
+}
+
+/** An app running in memory. Await each step before the next call. */
+export interface Scenario {
+  /** Stores the events together and delivers them in order, then whatever the sagas publish. */
+  deliver(events: Events): Promise<void>;
+  /** Moves the clock, setting off deadlines, retries and start timeouts, each at its own time. */
+  advance(duration: Duration): Promise<void>;
+  /** The latest command of this type that has not failed yet uses up its attempts. */
+  failCommand(command: AnyCommand, error: Error | string): Promise<void>;
+  /** Stores an active instance, with no deadlines. */
+  seed<State>(saga: SagaDefinition<State>, id: string | number, state: NoInfer<State>): void;
+  /** Stores an active instance as earlier code left it: `stored` is JSON that has had `upgradeCount` upgrades. */
+  seed(saga: SagaDefinition, id: string | number, stored: unknown, options: { upgradeCount: number }): void;
+  find<State>(saga: SagaDefinition<State>, id: string | number): ScenarioInstance<State> | null;
+  /** The data of each command of this type that was sent, in order. */
+  sent<C extends AnyCommand>(command: C): DataOf<C>[];
+  /** The data of each event of this type that a saga published, in order. */
+  published<E extends AnyEvent>(event: E): DataOf<E>[];
+  /** Messages that are failing, held, dead-lettered or waiting behind one of those. */
+  undelivered(): UndeliveredMessage[];
+}
+
+function refuse(text: string): never {
+  throw new SagalineError('invalid-input', text);
+}
+
+function toValues(settings: object, prefix = ''): SettingsSource['values'] {
+  return Object.entries(settings).flatMap(([name, value]) => {
+    if (value === undefined || name === '$schema') return [];
+    const isSection = typeof value === 'object' && value !== null && !Array.isArray(value);
+    return isSection ? toValues(value, `${prefix}${name}.`) : [{ key: prefix + name, value }];
+  });
+}
+
+/** Makes the startup's checks, as far as they go without a database. */
+export function startEngine(
+  app: App,
+  { now = '2030-01-01T00:00:00Z', settings: given }: ScenarioOptions,
+): MemoryEngine {
+  if (!isWellShaped(app)) throw new StartupError(checkApp(app));
+  const { settings, causes } = resolveSettings(app, [
+    { name: 'defineApp()', values: toValues(app.settings ?? {}) },
+    { name: 'the settings option', values: toValues(given ?? {}) },
+  ]);
+  const all = [...checkApp(app), ...causes];
+  if (all.length > 0) throw new StartupError(all);
+  const time = new Date(now).getTime();
+  if (Number.isNaN(time)) refuse('"now" is not a valid date. Give a Date or text such as 2030-01-01T00:00:00Z.');
+  return new MemoryEngine(app, settings, time);
+}
+
+function consumerOf({ consumers }: MemoryEngine, saga: SagaDefinition): Consumer {
+  if (!saga?.['~spec']) refuse('Expected a saga. Pass what saga() returned, not its name.');
+  const types = consumers.map(({ rules }) => rules.type);
+  return (
+    consumers[types.indexOf(saga.type)] ?? refuse(`The app has no saga "${saga.type}".${suggest(saga.type, types)}`)
+  );
+}
+
+function checkDefinition(kind: Message['kind'], definition: AnyDefinition<Message['kind']>): void {
+  if (definition?.kind !== kind || !definition.schema) refuse(`Expected a definition made by ${kind}(), uncalled.`);
+}
+
+function dataOf<D extends AnyDefinition<Message['kind']>>(
+  kind: D['kind'],
+  definition: D,
+  all: readonly Envelope[],
+): DataOf<D>[] {
+  checkDefinition(kind, definition);
+  const { type, schema } = definition;
+  return all
+    .filter((each) => each.type === type)
+    .map(({ data }) => decode(`The data of ${type}`, schema, data) as DataOf<D>);
+}
+
+function toSeed(saga: SagaDefinition, state: unknown, upgradeCount: number | undefined): State {
+  if (upgradeCount === undefined) return writeState(saga, state);
+  if (!Number.isInteger(upgradeCount) || upgradeCount < 0) refuse('upgradeCount must be a whole number, 0 or more.');
+  return { json: JSON.stringify(state) ?? 'null', upgradeCount };
+}
+
+const toDate = (time: number | null): Date | null => (time === null ? null : new Date(time));
+
+export function toScenario(engine: MemoryEngine): Scenario {
+  let busy = false;
+  const idle = (): MemoryEngine =>
+    busy ? refuse('A step is still running. Await each deliver, advance and failCommand.') : engine;
+
+  async function step(work: () => Promise<unknown>): Promise<void> {
+    idle();
+    busy = true;
+    try {
+      await work();
+    } finally {
+      busy = false;
+    }
+  }
+
+  return {
+    deliver: (events) => step(() => engine.deliver(toList(events))),
+    advance: (duration) => step(() => engine.advance(toMilliseconds(duration))),
+    failCommand: (command, error) =>
+      step(() => {
+        checkDefinition('command', command);
+        const index = engine.commands.findLastIndex(
+          ({ type, status }) => type === command.type && status === 'finished',
+        );
+        if (index < 0) refuse(`There is no ${command.type} to fail. First deliver the event that sends one.`);
+        return engine.failCommand(index, error);
+      }),
+    seed(saga: SagaDefinition, id: string | number, state: unknown, options?: { upgradeCount: number }): void {
+      const { rules, store } = consumerOf(idle(), saga);
+      const sagaId = toId('The saga id', id);
+      if (store.instances.has(sagaId) || store.queueOf(sagaId).length > 0) {
+        refuse(`${JSON.stringify(sagaId)} is already in use. Seed an instance once, before its events.`);
+      }
+      const { json, upgradeCount } = toSeed(rules.saga, state, options?.upgradeCount);
+      store.instances.set(sagaId, { state: json, upgradeCount, ended: false, endedAt: null, version: 1 });
+    },
+    find<State>(saga: SagaDefinition<State>, id: string | number): ScenarioInstance<State> | null {
+      const { rules, store } = consumerOf(idle(), saga);
+      const sagaId = toId('The saga id', id);
+      const found = store.instances.get(sagaId);
+      if (!found) return null;
+      const state = readState(rules.saga, { json: found.state, upgradeCount: found.upgradeCount }) as State;
+      return { id: sagaId, state, version: found.version, endedAt: toDate(found.endedAt) };
+    },
+    sent: (command) => dataOf('command', command, idle().commands),
+    published: (event) => dataOf('event', event, idle().published),
+    undelivered: () =>
+      idle().consumers.flatMap(({ rules, store }) =>
+        [...store.undelivered.values()].map(({ sagaId, message, standing }) => {
+          const { id, type, topic, position } = messageInfo(message);
+          const { status, reason, attempts, error, dueAt } = standing;
+          const where = { sagaType: rules.type, sagaId, messageId: id, type, topic, position };
+          return { ...where, status, reason, attempts, error, nextAttemptAt: toDate(dueAt) };
+        }),
+      ),
+  };
+}
+
+/**
+ * Runs an app's sagas under the engine's own delivery rules, with no database and a virtual clock.
+ * Commands are recorded, not run.
+ *
+ * @example
+ * const bank = scenario(app);
+ * await bank.deliver([TransferRequested(request), Debited({ transferId: 't-1' })]);
+ * await bank.advance('5m');
+ * expect(bank.sent(Refund)).toEqual([request]);
+ */
+export function scenario(app: App, options: ScenarioOptions = {}): Scenario {
+  return toScenario(startEngine(app, options));
+}
