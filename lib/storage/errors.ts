@@ -1,3 +1,5 @@
+import { hasCode } from '../definition/errors.js';
+
 /** What a write was decided on no longer holds. Nothing was stored; read again. */
 export class StaleError extends Error {
   override name = 'StaleError';
@@ -12,6 +14,11 @@ export class ConflictError extends Error {
     super('An instance was saved by someone else.');
     this.sagaIds = sagaIds;
   }
+}
+
+/** True for what is no fault of any message, and so costs no attempt. */
+export function isTransient(error: unknown): boolean {
+  return error instanceof StaleError || hasCode(error, 'database-unavailable');
 }
 
 /** Where in its call the event stands that an `event-id-conflict` is about. */

@@ -115,6 +115,13 @@ export interface Commit extends Member {
   readonly quieted: readonly number[];
 }
 
+/** A blocking message that the code can now read, and whose it is. */
+export interface Mended {
+  readonly seq: number;
+  readonly sagaId: string | null;
+  readonly partition: number;
+}
+
 export interface Work {
   /** Something can still move by itself. */
   readonly pending: boolean;
@@ -140,9 +147,9 @@ export interface ConsumerOperations {
   readBlocking(sagaType: string): Promise<{ readonly seq: number; readonly message: Incoming }[]>;
   /**
    * Takes every partition back to the lowest checkpoint, for when events may now belong to other partitions.
-   * What was delivered is not delivered again, apart from the blocking messages in `mended`.
+   * What was delivered is not delivered again. The messages in `mended` stop blocking.
    */
-  rewind(sagaType: string, mended: readonly number[]): Promise<void>;
+  rewind(sagaType: string, mended: readonly Mended[]): Promise<void>;
   /** Judged in one snapshot. */
   readWork(sagaTypes: readonly string[]): Promise<Work>;
 }

@@ -55,8 +55,8 @@ begin
 
   return json_build_object(
     'now', {{to_ms}}(moment),
-    -- The snapshot was taken after the statement arrived, so it holds all that had committed by then.
-    'snapshotAt', {{to_ms}}(date_trunc('milliseconds', statement_timestamp())),
+    -- The snapshot was taken after the transaction began, so it holds all that had committed by then.
+    'snapshotAt', {{to_ms}}(date_trunc('milliseconds', transaction_timestamp())),
     'generation', consumer.generation, 'epoch', consumer.epoch, 'stopped', consumer.paused or consumer.halt is not null,
     'heads', heads,
     'unnumbered', (select true from {{unnumbered}} order by topic, seq limit 1) is not null,

@@ -1,33 +1,36 @@
 -- New code can give an event another partition, which may have read past it. So every partition goes back
 -- to the lowest checkpoint, and read_events leaves out what was delivered up to the highest.
+-- It never goes further back: retention may have removed the record of what was delivered there.
 create or replace function {{rewind}}(args jsonb) returns void language plpgsql as $$
 declare
   of_type text := args->>'sagaType';
   consumer {{consumers}} := {{lock_consumer}}(of_type, true);
-  mended bigint[] := array(select jsonb_array_elements_text(args->'mended'));
-  span record;
-  dropped record;
+  low jsonb;
+  high jsonb;
+  mended record;
 begin
-  -- One without an id is read again in its place on the topic. One with an id has its place in a queue.
-  with deleted as (
-    delete from {{undelivered}} where saga_type = of_type and seq = any (mended) and saga_id is null returning topic, position
-  )
-  select count(*) as total,
-    min(position) filter (where topic = 'event-store') - 1 as event_store, min(position) filter (where topic = 'capture') - 1 as capture
-  into dropped from deleted;
-  update {{undelivered}} set reason = 'handler-error' where saga_type = of_type and seq = any (mended);
+  select jsonb_build_object('event-store', min(event_store_checkpoint), 'capture', min(capture_checkpoint)),
+    jsonb_build_object(
+      'event-store', greatest(max(event_store_checkpoint), (consumer.reread_until->'event-store')::bigint),
+      'capture', greatest(max(capture_checkpoint), (consumer.reread_until->'capture')::bigint))
+  into low, high from {{partitions}} where saga_type = of_type;
 
-  select least(min(event_store_checkpoint), dropped.event_store) as event_store_low, max(event_store_checkpoint) as event_store_high,
-    least(min(capture_checkpoint), dropped.capture) as capture_low, max(capture_checkpoint) as capture_high
-  into span from {{partitions}} where saga_type = of_type;
+  for mended in select * from jsonb_to_recordset(args->'mended') m (seq bigint, "sagaId" text, partition integer) loop
+    -- It will be read again, in its place on the topic.
+    delete from {{undelivered}} where saga_type = of_type and seq = mended.seq and saga_id is null and position > (low->topic)::bigint;
+    if found then
+      perform {{add_counts}}(of_type, '{"undelivered": -1}');
+    end if;
+    update {{undelivered}} set status = 'waiting', reason = 'behind-earlier', error = null, due_at = {{clock}}()
+    where saga_type = of_type and seq = mended.seq and status = 'failed';
+    update {{undelivered}} set seq = default, saga_id = mended."sagaId", partition = mended.partition
+    where saga_type = of_type and seq = mended.seq and saga_id is null and mended."sagaId" is not null;
+  end loop;
 
   update {{partitions}} set
-    event_store_checkpoint = span.event_store_low, capture_checkpoint = span.capture_low, passed_at = null, revision = revision + 1
+    event_store_checkpoint = (low->'event-store')::bigint, capture_checkpoint = (low->'capture')::bigint,
+    passed_at = null, revision = revision + 1
   where saga_type = of_type;
-  update {{consumers}} set epoch = epoch + 1, reread_until = jsonb_build_object(
-    'event-store', greatest(span.event_store_high, (consumer.reread_until->'event-store')::bigint),
-    'capture', greatest(span.capture_high, (consumer.reread_until->'capture')::bigint))
-  where saga_type = of_type;
-  perform {{add_counts}}(of_type, jsonb_build_object('undelivered', -dropped.total));
+  update {{consumers}} set epoch = epoch + 1, reread_until = high where saga_type = of_type;
 end
 $$;

@@ -1,0 +1,29 @@
+import { type DestinationStream, destination, type Logger, levels, pino, stdTimeFunctions } from 'pino';
+import { describeError } from '../definition/errors.js';
+
+export type Log = Pick<Logger, 'debug' | 'info' | 'warn' | 'error'>;
+
+const LEVELS = [...Object.keys(levels.values), 'silent'];
+
+function wantedLevel(): string {
+  return process.env.SAGALINE_LOG_LEVEL?.toLowerCase() || 'info';
+}
+
+export function checkLogLevel(): string[] {
+  return LEVELS.includes(wantedLevel()) ? [] : [`SAGALINE_LOG_LEVEL must be one of ${LEVELS.join(', ')}.`];
+}
+
+/** JSON lines on stderr. Put users' text in fields, never in the message, and never log a payload. */
+export function createLog(stream: DestinationStream = destination({ fd: 2, sync: true })): Log {
+  const level = checkLogLevel().length === 0 ? wantedLevel() : 'info';
+  return pino(
+    { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
+    stream,
+  );
+}
+
+/** An error's message and where it was thrown. Its other fields can hold a query's values or a URL's password. */
+export function errorFields(error: unknown): { error: string; at?: string[] } {
+  const frames = error instanceof Error ? String(error.stack).match(/(?<=^ {4}at ).*/gm) : null;
+  return { error: describeError(error), ...(frames && { at: frames.slice(0, 5) }) };
+}

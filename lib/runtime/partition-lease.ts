@@ -1,0 +1,77 @@
+import type { SagaSettings } from '../settings/settings.js';
+import type { Member, Poll, Share } from '../storage/port/consumers.js';
+import type { Storage } from '../storage/port/storage.js';
+import { superseded } from './register.js';
+
+/** A lease is renewed this many times in its length, so that one failed renewal does not lose it. */
+export const RENEWALS = 3;
+
+/** One worker's hold on its share of a saga type's partitions. */
+export class PartitionLease {
+  readonly #storage: Storage;
+  readonly #member: Member;
+  #share: Share | undefined;
+  #renewAt = 0;
+
+  constructor(storage: Storage, member: Member) {
+    this.#storage = storage;
+    this.#member = member;
+  }
+
+  get timeToRenewal(): number {
+    return Math.max(0, this.#renewAt - performance.now());
+  }
+
+  /** Renews and rebalances, if it is time. `inUse` are partitions that cannot be given up yet. */
+  async keep(settings: SagaSettings, inUse: readonly number[] | null): Promise<void> {
+    if (this.timeToRenewal > 0) return;
+    const { leaseTimeout, distribution } = settings;
+    const startedAt = performance.now();
+    const share = await this.#storage.sharePartitions({
+      ...this.#member,
+      leaseTimeout,
+      singleOwner: distribution === 'single-owner',
+      inUse,
+    });
+    if (!share) throw superseded(this.#member.sagaType);
+    this.#share = share;
+    this.#renewAt = startedAt + leaseTimeout / RENEWALS;
+  }
+
+  /** Brings the next renewal forward when workers have come or gone. Gives whether to step again at once. */
+  notice({ generation, workers, free, partitions }: Poll): boolean {
+    if (generation !== this.#member.generation) throw superseded(this.#member.sagaType);
+    const { share = 0, workers: known } = this.#share ?? {};
+    const canGain = partitions.length < share && free > 0;
+    if (workers !== known || canGain || partitions.length > share) this.#renewAt = 0;
+    return workers !== known || canGain;
+  }
+
+  /** Keeps the leases through work that may outlast them. */
+  async during<T>(settings: SagaSettings, work: () => Promise<T>): Promise<T> {
+    let renewal: Promise<void> | undefined;
+    const timer = setInterval(
+      () => {
+        // The commit that follows finds out what a failed renewal meant.
+        renewal ??= this.keep(settings, null)
+          .catch(() => {})
+          .finally(() => {
+            renewal = undefined;
+          });
+      },
+      settings.leaseTimeout / RENEWALS / 2,
+    );
+    try {
+      return await work();
+    } finally {
+      clearInterval(timer);
+      await renewal;
+    }
+  }
+
+  async release(): Promise<void> {
+    if (this.#share) await this.#storage.leave(this.#member);
+    this.#share = undefined;
+    this.#renewAt = 0;
+  }
+}

@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
+import { isProducer } from '../definition/app.js';
+import { SagalineError } from '../definition/errors.js';
+import { Consumer } from './consumer.js';
+import { Deadlines } from './deadlines.js';
+import type { Engine } from './engine.js';
+import { idleWatch } from './idle-watch.js';
+import { type Loop, runLoop } from './loop.js';
+import { Outbox } from './outbox.js';
+import { register } from './register.js';
+
+export interface Drained {
+  /** A sentence for each kind of work that only an operator can move: halted, paused or dead-lettered. */
+  readonly blocked: readonly string[];
+}
+
+async function workerLoops(engine: Engine): Promise<Loop[]> {
+  if (isProducer(engine.app)) {
+    throw new SagalineError(
+      'invalid-input',
+      'This app has only topics, so there is nothing to run. Run the app that has the sagas.',
+    );
+  }
+  const generations = await register(engine, 'work');
+  const worker = `${hostname()}-${process.pid}-${randomUUID().slice(0, 8)}`;
+  const consumers = [...generations].map(
+    ([sagaType, generation]) => new Consumer(engine, { sagaType, generation, worker }),
+  );
+  return [...consumers, new Deadlines(engine, worker, generations), new Outbox(engine, generations)];
+}
+
+/** Runs loops side by side. When one ends, all do; the first error is thrown once they have. */
+export async function runLoops(
+  engine: Engine,
+  loops: readonly Loop[],
+  signal: AbortSignal,
+  isStrict: boolean,
+): Promise<void> {
+  const ending = new AbortController();
+  const end = (): void => ending.abort();
+  setMaxListeners(0, ending.signal);
+  if (signal.aborted) end();
+  signal.addEventListener('abort', end);
+  const results = await Promise.allSettled(
+    loops.map((loop) => runLoop(engine, loop, ending.signal, isStrict).finally(end)),
+  );
+  signal.removeEventListener('abort', end);
+  const failed = results.find((result) => result.status === 'rejected');
+  if (failed) throw failed.reason;
+}
+
+export async function runWorker(engine: Engine, signal: AbortSignal): Promise<void> {
+  await runLoops(engine, await workerLoops(engine), signal, false);
+}
+
+/** Null if `signal` aborted first. */
+export async function drainWorker(engine: Engine, signal: AbortSignal): Promise<Drained | null> {
+  const idle = new AbortController();
+  let drained: Drained | null = null;
+  const watch = idleWatch(engine, (blocked) => {
+    drained = { blocked };
+    idle.abort();
+  });
+  await runLoops(engine, [...(await workerLoops(engine)), watch], AbortSignal.any([signal, idle.signal]), true);
+  return drained;
+}
