@@ -216,6 +216,7 @@ export class MemoryEngine {
     const { rules, store } = poll;
     const mayFire = ({ sagaId, partition, dueAt, scheduledAt }: StoredDeadline): boolean =>
       !waitsFor(rules.settings, {
+        hasEarlier: false,
         hasCommands: this.commands.some(
           (command) =>
             command.status === 'dead-lettered' &&
