@@ -6,7 +6,7 @@ import { describeError } from './errors.js';
 import { NAME_PATTERN } from './limits.js';
 import { type AnyDefinition, type Message, TOPICS, type Topic } from './message.js';
 import { suggest } from './nearest.js';
-import type { SagaDefinition } from './saga.js';
+import type { EventBinding, SagaDefinition } from './saga.js';
 import { findEvent, topicsCarrying } from './topics.js';
 
 type Causes = Generator<string>;
@@ -52,6 +52,16 @@ function definitionsOf(app: App): [where: string, kind: Message['kind'], found: 
   ];
 }
 
+function nonArrays(app: App): string[] {
+  const lists = [
+    ...TOPICS.map((topic) => [`topics['${topic}']`, app.topics[topic] ?? []] as const),
+    ...app.sagas.flatMap(({ type, '~spec': spec }) =>
+      (['sends', 'publishes', 'upgrades'] as const).map((key) => [`"${key}" of saga "${type}"`, spec[key]] as const),
+    ),
+  ];
+  return lists.filter(([, list]) => !Array.isArray(list)).map(([where]) => where);
+}
+
 /** What JavaScript, or an import cycle, can get wrong. The other checks rely on these. */
 function* checkShape(app: App): Causes {
   if (!app?.topics || !Array.isArray(app.sagas) || !Array.isArray(app.commands)) {
@@ -60,6 +70,8 @@ function* checkShape(app: App): Causes {
     yield '"sagas" holds something that saga() did not make. Check its imports for a cycle.';
   } else if (app.commands.some((handler) => !handler?.['~spec'])) {
     yield '"commands" holds something that is not a handler. List handle(Command, fn), not the command itself.';
+  } else if (nonArrays(app).length > 0) {
+    for (const where of nonArrays(app)) yield `${where} must be an array. Put it in square brackets.`;
   } else {
     for (const [where, kind, found] of definitionsOf(app)) {
       if (found?.kind !== kind || !('schema' in found))
@@ -81,15 +93,35 @@ function* checkDefinitions(app: App): Causes {
   }
 }
 
+const BINDING_OPTIONS = {
+  start: ['sagaId', 'when', 'restart'],
+  on: ['sagaId', 'when', 'ifMissing'],
+  afterEnd: ['sagaId', 'when'],
+};
+
+// An app file is run without being type-checked, and a misspelt option would drop events in silence.
+function* checkBindingOptions(type: string, { kind, event, handler, ...options }: EventBinding): Causes {
+  const where = `The .${kind}() for "${event.type}" in saga "${type}"`;
+  for (const [key, value] of Object.entries(options)) {
+    if (value !== undefined && !BINDING_OPTIONS[kind].includes(key))
+      yield `${where} does not take the option "${key}".${suggest(key, BINDING_OPTIONS[kind])}`;
+  }
+  if (![undefined, 'hold', 'skip'].includes(options.ifMissing))
+    yield `${where} has a bad ifMissing. Use 'hold' or 'skip'.`;
+}
+
 function* checkBindings(app: App, { type, '~spec': { bindings } }: SagaDefinition): Causes {
   if (!bindings.some(({ kind }) => kind === 'start'))
     yield `Saga "${type}" has no start. Add .start(Event, { sagaId }, handler).`;
-  for (const { kind, event, sagaId, handler } of bindings) {
+  for (const binding of bindings) {
+    const { kind, event, sagaId, handler } = binding;
     if (topicsCarrying(app, event.type).length === 0) {
       yield `Saga "${type}" handles "${event.type}", which no topic carries. List it under topics['event-store'] or topics.capture.`;
     }
     if (!['string', 'function'].includes(typeof sagaId) || typeof handler !== 'function') {
       yield `Saga "${type}" has an incomplete .${kind}() for "${event.type}". Write .${kind}(${event.type}, { sagaId }, handler).`;
+    } else {
+      yield* checkBindingOptions(type, binding);
     }
   }
   for (const afterEnd of [false, true]) {
@@ -138,8 +170,9 @@ function* checkSaga(app: App, saga: SagaDefinition): Causes {
     yield `Saga "${type}" has two .onCommandFailed() handlers for "${name}". Remove one.`;
 }
 
-function* checkHandleOptions({ command, '~spec': { retry = {}, timeout } }: CommandHandler): Causes {
+function* checkHandleOptions({ command, '~spec': { run, retry = {}, timeout } }: CommandHandler): Causes {
   const where = `The handler of "${command.type}"`;
+  if (typeof run !== 'function') yield `${where} has no function. Write handle(${command.type}, (data, ctx) => …).`;
   const { maxAttempts = 1, initialDelay, maxDelay, ...unknown } = retry;
   for (const key of Object.keys(unknown))
     yield `${where} has the unknown option retry.${key}.${suggest(key, ['maxAttempts', 'initialDelay', 'maxDelay'])}`;

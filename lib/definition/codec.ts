@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { SagalineError } from './errors.js';
+import { describeError, SagalineError } from './errors.js';
 import { checkDepth, checkSize, LIMITS } from './limits.js';
 
 const MAX_ISSUES = 5;
@@ -25,10 +25,21 @@ export function decode(what: string, schema: z.ZodType, json: string): unknown {
   return decodeValue(what, schema, JSON.parse(json));
 }
 
+function stringify(what: string, value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? 'null';
+  } catch (error) {
+    throw new SagalineError(
+      'invalid-input',
+      `${what} holds a value that JSON cannot (${describeError(error)}). Give it a codec.`,
+    );
+  }
+}
+
 /** Turns what handlers hold into JSON text, dropping undeclared keys. */
 export function encode(what: string, schema: z.ZodType, value: unknown, maxBytes: number = LIMITS.dataBytes): string {
   checkDepth(what, value);
-  const json = JSON.stringify(checked(what, schema.safeEncode(value))) ?? 'null';
+  const json = stringify(what, checked(what, schema.safeEncode(value)));
   checkSize(what, json, maxBytes);
   return json;
 }
@@ -45,7 +56,11 @@ export function findLoss(value: unknown, restored: unknown): PropertyKey[] | und
     return tag.call(value) === tag.call(restored) ? undefined : [];
   }
   for (const key of Object.keys(value)) {
-    const loss = findLoss((value as Record<string, unknown>)[key], (restored as Record<string, unknown>)[key]);
+    const child = (value as Record<string, unknown>)[key];
+    const restoredChild = (restored as Record<string, unknown>)[key];
+    // JSON leaves an undefined field out, but turns an undefined item into null.
+    const loss =
+      Array.isArray(value) && child === undefined && restoredChild === null ? [] : findLoss(child, restoredChild);
     if (loss) return [Array.isArray(value) ? Number(key) : key, ...loss];
   }
   return undefined;

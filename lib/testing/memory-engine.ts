@@ -216,7 +216,7 @@ export class MemoryEngine {
     const { rules, store } = poll;
     const mayFire = ({ sagaId, partition, dueAt, scheduledAt }: StoredDeadline): boolean =>
       !waitsFor(rules.settings, {
-        hasEarlier: false,
+        hasEarlier: [...(store.deadlines.get(sagaId)?.values() ?? [])].some((other) => other.dueAt < dueAt),
         hasCommands: this.commands.some(
           (command) =>
             command.status === 'dead-lettered' &&

@@ -110,12 +110,11 @@ export class MemoryStore {
     this.halted ||= changes.failures.some(({ decision }) => decision === 'halt');
   }
 
-  #saveInstance(sagaId: string, { saved, steps }: InstanceChanges, now: number): void {
+  #saveInstance(sagaId: string, { saved, restarted, steps }: InstanceChanges, now: number): void {
     if (!saved) return;
     const before = this.instances.get(sagaId);
     const applied = steps.filter(({ skipped }) => skipped === null);
-    const endsNow = applied.some(({ detail }) => detail !== null && JSON.parse(detail).started) || !before?.ended;
-    const endedAt = !saved.ended ? null : endsNow ? now : before.endedAt;
+    const endedAt = !saved.ended ? null : restarted ? now : (before?.endedAt ?? now);
     this.instances.set(sagaId, { ...saved, version: (before?.version ?? 0) + applied.length, endedAt });
   }
 
