@@ -12,6 +12,7 @@ import type { Source } from '../definition/saga-context.js';
 import { messageInfo } from '../delivery/call.js';
 import type { UndeliveredReason, UndeliveredStatus } from '../delivery/model.js';
 import { readState, type State, writeState } from '../delivery/state.js';
+import type { SagaInstance } from '../runtime/connect.js';
 import { resolveSettings } from '../settings/resolve.js';
 import type { SettingsSource } from '../settings/sources.js';
 import { type Consumer, MemoryEngine } from './memory-engine.js';
@@ -21,13 +22,6 @@ export interface ScenarioOptions {
   readonly now?: Date | string | undefined;
   /** Laid over the app's own. No file or environment variable is read. */
   readonly settings?: SettingsInput | undefined;
-}
-
-export interface ScenarioInstance<State> {
-  readonly id: string;
-  readonly state: State;
-  readonly version: number;
-  readonly endedAt: Date | null;
 }
 
 /** A message that its saga has neither applied nor skipped. */
@@ -57,7 +51,7 @@ export interface Scenario {
   seed<State>(saga: SagaDefinition<State>, id: string | number, state: NoInfer<State>): void;
   /** Stores an active instance as earlier code left it: `stored` is JSON that has had `upgradeCount` upgrades. */
   seed(saga: SagaDefinition, id: string | number, stored: unknown, options: { upgradeCount: number }): void;
-  find<State>(saga: SagaDefinition<State>, id: string | number): ScenarioInstance<State> | null;
+  find<State>(saga: SagaDefinition<State>, id: string | number): SagaInstance<State> | null;
   /** The data of each command of this type that was sent, in order. */
   sent<C extends AnyCommand>(command: C): DataOf<C>[];
   /** The data of each event of this type that a saga published, in order. */
@@ -163,7 +157,7 @@ export function toScenario(engine: MemoryEngine): Scenario {
       const { json, upgradeCount } = toSeed(rules.saga, state, options?.upgradeCount);
       store.instances.set(sagaId, { state: json, upgradeCount, ended: false, endedAt: null, version: 1 });
     },
-    find<State>(saga: SagaDefinition<State>, id: string | number): ScenarioInstance<State> | null {
+    find<State>(saga: SagaDefinition<State>, id: string | number): SagaInstance<State> | null {
       const { rules, store } = consumerOf(idle(), saga);
       const sagaId = toId('The saga id', id);
       const found = store.instances.get(sagaId);

@@ -1,0 +1,99 @@
+import fc from 'fast-check';
+import { command, connect, defineApp, event, handle, NonRetryableError, saga } from 'sagaline';
+import { scenario } from 'sagaline/testing';
+import { expect, it, onTestFinished } from 'vitest';
+import * as z from 'zod';
+import { createDatabase, describePostgres } from '../support/database.js';
+
+const Data = z.object({ id: z.string(), name: z.string(), action: z.string() });
+const [Open, Step, Reply, Echo] = ['Open', 'Step', 'Reply', 'Echo'].map((type) => event(type, Data));
+const Work = command('Work', Data);
+const Doomed = command('Doomed', Data);
+const byId = { sagaId: 'id' };
+
+function act(seen = [], data, ctx) {
+  if (data.action === 'send') ctx.send(Work(data));
+  if (data.action === 'doom') ctx.send(Doomed(data));
+  if (data.action === 'publish') ctx.publish(Echo(data));
+  if (data.action === 'soon') ctx.schedule('timer', 0, { data: data.name });
+  if (data.action === 'end') ctx.end();
+  if (data.action === 'throw') throw new NonRetryableError('no luck');
+  return [...seen, data.name];
+}
+
+const subject = saga('subject', {
+  state: z.array(z.string()),
+  sends: [Work, Doomed],
+  publishes: [Echo],
+  deadlines: { timer: z.string() },
+})
+  .start(Open, { ...byId, restart: true }, act)
+  .on(Step, { ...byId, when: ({ action }) => action !== 'filter' }, act)
+  .on(Reply, byId, act)
+  .on(Echo, byId, (seen, { name }) => [...seen, `echo ${name}`])
+  .afterEnd(Reply, byId, (seen, { name }) => [...seen, `late ${name}`])
+  .onDeadline('timer', (seen, name) => [...seen, `timer ${name}`])
+  .onCommandFailed(Doomed, (seen, { data, error }) => [...seen, `${error} ${data.name}`]);
+
+const app = defineApp({
+  name: 'test',
+  topics: { 'event-store': [Open, Step], capture: [Reply, Echo] },
+  sagas: [subject],
+  commands: [
+    handle(Work, ({ id, name }, ctx) => ctx.db.query('insert into done (id, name) values ($1, $2)', [id, name])),
+    handle(Doomed, () => Promise.reject(new NonRetryableError('doomed'))),
+  ],
+  settings: {
+    'saga.consumer': { errorHandler: 'skip', 'polling.interval': '5ms' },
+    'saga.deadlines.polling.interval': '5ms',
+  },
+});
+
+const ROUNDS = 10;
+const INSTANCES = 40;
+const deliveries = fc.record({
+  type: fc.constantFrom(Open, Step, Reply),
+  action: fc.constantFrom('none', 'send', 'doom', 'publish', 'soon', 'end', 'throw', 'filter'),
+});
+
+describePostgres('a scenario and the engine on PostgreSQL', () => {
+  // Each instance has a random script of its own, and they all run side by side, a delivery at a time.
+  it('agree on the same deliveries', async () => {
+    const db = await createDatabase();
+    await db.query('create table done (seq serial, id text, name text)');
+    const engine = await connect(app, { database: db.url });
+    onTestFinished(() => engine.close());
+    const s = scenario(app);
+    const scripts = fc.sample(fc.array(deliveries, { minLength: ROUNDS, maxLength: ROUNDS }), {
+      seed: 1,
+      numRuns: INSTANCES,
+    });
+    const ids = scripts.map((_, index) => `i-${index}`);
+    const view = (found) => found && { state: found.state, ended: found.endedAt !== null };
+
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [index, script] of scripts.entries()) {
+        const { type, action } = script[round];
+        const id = ids[index];
+        // A drain would wait out a start timeout, and a held event's effects could race each other.
+        const isHeld = type === Reply && !s.find(subject, id);
+        const message = (isHeld ? Open : type)({ id, name: `${round}`, action });
+        await (message.type === 'Reply' ? engine.publish(message) : engine.append(id, message));
+        const doomed = s.sent(Doomed).length;
+        await s.deliver(message);
+        if (s.sent(Doomed).length > doomed) await s.failCommand(Doomed, 'doomed');
+      }
+      await engine.drain();
+
+      const found = await Promise.all(ids.map((id) => engine.find(subject, id)));
+      expect(found.map(view)).toEqual(ids.map((id) => view(s.find(subject, id))));
+    }
+
+    const done = await db.query('select id, name from done order by seq');
+    const byInstance = (rows) => ids.map((id) => rows.filter((row) => row.id === id).map(({ name }) => name));
+    expect(byInstance(done)).toEqual(byInstance(s.sent(Work)));
+    expect(ids.flatMap((id) => s.find(subject, id)?.state).join()).toMatch(
+      /(?=.*echo)(?=.*late)(?=.*timer)(?=.*doomed)/,
+    );
+  });
+});
