@@ -44,7 +44,7 @@ const app = defineApp({
     handle(Doomed, () => Promise.reject(new NonRetryableError('doomed'))),
   ],
   settings: {
-    'saga.consumer': { errorHandler: 'skip', 'polling.interval': '5ms' },
+    'saga.consumer': { errorHandler: 'skip', startTimeout: '20ms', 'polling.interval': '5ms' },
     'saga.deadlines.polling.interval': '5ms',
   },
 });
@@ -75,15 +75,14 @@ describePostgres('a scenario and the engine on PostgreSQL', () => {
       for (const [index, script] of scripts.entries()) {
         const { type, action } = script[round];
         const id = ids[index];
-        // A drain would wait out a start timeout, and a held event's effects could race each other.
-        const isHeld = type === Reply && !s.find(subject, id);
-        const message = (isHeld ? Open : type)({ id, name: `${round}`, action });
+        const message = type({ id, name: `${round}`, action });
         await (message.type === 'Reply' ? engine.publish(message) : engine.append(id, message));
         const doomed = s.sent(Doomed).length;
         await s.deliver(message);
         if (s.sent(Doomed).length > doomed) await s.failCommand(Doomed, 'doomed');
       }
       await engine.drain();
+      await s.advance('20ms');
 
       const found = await Promise.all(ids.map((id) => engine.find(subject, id)));
       expect(found.map(view)).toEqual(ids.map((id) => view(s.find(subject, id))));

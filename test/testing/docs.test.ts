@@ -1,0 +1,43 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { explore } from 'sagaline/testing';
+import { beforeEach, expect, it, vi } from 'vitest';
+import app, {
+  Credited,
+  Debited,
+  Reclaim,
+  Refund,
+  TransferRequested,
+  transfer,
+} from '../../examples/bank/sagaline.app.js';
+import { createDatabase, describePostgres } from '../support/database.js';
+
+const page = readFileSync('docs/testing.md', 'utf8');
+const blocks = (language) =>
+  [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)\n\`\`\`$`, 'gms'))].map(([, code]) => code);
+
+describePostgres('the tests in the manual', async () => {
+  beforeEach(async () => {
+    vi.stubEnv('TEST_DATABASE_URL', (await createDatabase()).url);
+  });
+  const file = new URL('docs.generated.ts', import.meta.url);
+  writeFileSync(file, blocks('ts').join('\n').replace('./sagaline.app.js', '../../examples/bank/sagaline.app.js'));
+  await import(file.href);
+});
+
+it('the manual shows what explore prints for the bank without afterEnd', async () => {
+  const spec = transfer['~spec'];
+  const sagas = [
+    { ...transfer, '~spec': { ...spec, bindings: spec.bindings.filter(({ kind }) => kind !== 'afterEnd') } },
+  ];
+
+  const search = explore(
+    { ...app, sagas },
+    {
+      events: [TransferRequested({ transferId: 't-1', from: 'alice', to: 'bob', cents: 500 })],
+      replies: { Debit: (data) => Debited(data), Credit: (data) => Credited(data) },
+      check: (s) => s.sent(Refund).length === s.sent(Reclaim).length,
+    },
+  );
+
+  await expect(search).rejects.toHaveProperty('message', blocks('text')[0]);
+});
