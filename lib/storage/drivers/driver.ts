@@ -6,6 +6,13 @@ export interface OpenTransaction extends Database {
   rollback(): Promise<void>;
 }
 
+/** How many bytes of data fit in a row, a response and one argument. `responseBytes` is a multiple of `rowBytes`. */
+export interface CallLimits {
+  readonly rowBytes: number;
+  readonly responseBytes: number;
+  readonly requestBytes: number;
+}
+
 /**
  * A database client. `query` runs one statement in a transaction of its own.
  * A call that fails for want of a connection throws `database-unavailable`, and may still have committed.
@@ -16,9 +23,14 @@ export interface Driver extends Database {
   readonly connections: number;
   /** How much data one page may read, and about how much it may write. */
   readonly pageBytes: number;
+  /** Absent when a call can be of any size. */
+  readonly callLimits?: CallLimits;
   /** Begins at READ COMMITTED. The database ends a transaction that one statement or one silence holds up for `timeout` ms. */
   begin(timeout: number): Promise<OpenTransaction>;
   close(): Promise<void>;
 }
 
 export const PAGE_BYTES = 2 * 1024 * 1024;
+
+/** PostgreSQL's connection faults, lack of resources, shutdowns, and a primary that has become a replica. */
+export const OUTAGE_STATES = /^(08|53[13]|57P|58|25006|25P03)/;

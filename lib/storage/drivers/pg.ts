@@ -1,14 +1,12 @@
 import pg from 'pg';
 import { SagalineError } from '../../definition/errors.js';
 import type { Database } from '../../definition/saga-store.js';
-import { type Driver, type OpenTransaction, PAGE_BYTES } from './driver.js';
+import { type Driver, type OpenTransaction, OUTAGE_STATES, PAGE_BYTES } from './driver.js';
 
 const CONNECT_TIMEOUT = 10_000;
 // A cut connection gives no sign, so every call has a limit.
 const QUERY_TIMEOUT = 60_000;
 const MAX_TIMEOUT = 2 ** 31 - 1;
-// Connection faults, lack of resources, shutdowns, and a primary that has become a replica.
-const OUTAGE_STATES = /^(08|53[13]|57P|58|25006|25P03)/;
 
 function ignore(): void {}
 

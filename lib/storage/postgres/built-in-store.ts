@@ -1,5 +1,6 @@
 import { OptimisticLockError, SagalineError } from '../../definition/errors.js';
 import type { Database, FoundInstance, SagaStore } from '../../definition/saga-store.js';
+import type { CallLimits } from '../drivers/driver.js';
 import type { Tables } from '../tables.js';
 import { Sql } from './sql.js';
 
@@ -25,7 +26,7 @@ function toInstance({ state, upgradeCount, version, endedAt }: Row): FoundInstan
 }
 
 /** The store as an app can wrap it. When none does, a page saves through `commitPage` instead. */
-export function builtInStore(tables: Tables): SagaStore {
+export function builtInStore(tables: Tables, limits?: CallLimits): SagaStore {
   function tableOf(sagaType: string): string {
     const table = tables.instances.get(sagaType);
     if (table === undefined) throw new SagalineError('not-found', `The app has no saga type "${sagaType}".`);
@@ -33,7 +34,7 @@ export function builtInStore(tables: Tables): SagaStore {
   }
 
   function select<R>(tx: Database, sagaType: string, template: string, ...params: unknown[]): Promise<R[]> {
-    return new Sql(tx, tables).rows<R>(template, [sagaType, ...params], tableOf(sagaType));
+    return new Sql(tx, tables, limits).rows<R>(template, [sagaType, ...params], tableOf(sagaType));
   }
 
   return {
@@ -43,7 +44,7 @@ export function builtInStore(tables: Tables): SagaStore {
     },
     async save(tx, sagaType, sagaId, { state, upgradeCount, ended }, version) {
       const row = { sagaId, state: JSON.stringify(state) ?? 'null', upgradeCount, ended, version, steps: 1 };
-      const conflicts = await new Sql(tx, tables).value('{{save_instances}}($1, $2, $3::text::jsonb)', [
+      const conflicts = await new Sql(tx, tables, limits).value('{{save_instances}}($1, $2, $3::text::jsonb)', [
         tableOf(sagaType).toLowerCase(),
         sagaType,
         JSON.stringify([row]),

@@ -42,7 +42,7 @@ async function checkServer(sql: Sql): Promise<string[]> {
   ].filter((fault) => fault !== false);
 }
 
-export async function readSchemaState(sql: Sql): Promise<SchemaState> {
+export async function readSchemaState({ unsplit: sql }: Sql): Promise<SchemaState> {
   const { tables } = sql;
   const own = ownTables(tables);
   const names = [engineName(tables, 'migrations'), quote(tables.deadlines), ...own.map(({ name }) => quote(name))];

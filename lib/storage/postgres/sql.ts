@@ -1,8 +1,10 @@
 import { SagalineError } from '../../definition/errors.js';
 import type { Transaction } from '../../definition/saga-store.js';
+import type { CallLimits } from '../drivers/driver.js';
 import { ConflictError, StaleError } from '../errors.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
+import { Parts } from './parts.js';
 
 /** A port's operations, each taking the connection first. */
 export type Implementation<Port> = {
@@ -24,10 +26,17 @@ function translate(error: unknown): unknown {
 export class Sql {
   readonly tables: Tables;
   readonly #connection: Transaction;
+  readonly #limits: CallLimits | undefined;
 
-  constructor(connection: Transaction, tables: Tables) {
+  constructor(connection: Transaction, tables: Tables, limits?: CallLimits) {
     this.#connection = connection;
     this.tables = tables;
+    this.#limits = limits;
+  }
+
+  /** For small results that must not need the schema, as splitting one does. */
+  get unsplit(): Sql {
+    return new Sql(this.#connection, this.tables);
   }
 
   /** `table` fills in `{{$table}}`. */
@@ -41,21 +50,25 @@ export class Sql {
 
   /** The value of one JSON expression. */
   async value<T>(expression: string, params: unknown[] = [], table?: string): Promise<T> {
-    return parse(await this.run(`select (${expression})::text as result`, params, table));
+    return this.#json((column) => `select ${column} as result`, expression, params, table);
   }
 
   /** The rows of a select, or of a write with `returning`. */
   async rows<Row>(template: string, params: unknown[] = [], table?: string): Promise<Row[]> {
-    const wrapped = `with found as (${template}) select coalesce(json_agg(found), '[]')::text as result from found`;
-    return parse(await this.run(wrapped, params, table));
+    const select = (column: string): string => `with found as (${template}) select ${column} as result from found`;
+    return this.#json(select, `coalesce(json_agg(found), '[]')`, params, table);
   }
 
   /** Calls one of the functions in sql/postgres that take their arguments as a JSON object. */
   call<T>(name: string, args: object): Promise<T> {
     return this.value(`{{${name}}}($1::text::jsonb)`, [JSON.stringify(args)]);
   }
-}
 
-function parse<T>([row]: unknown[]): T {
-  return JSON.parse((row as { result: string | null }).result || 'null');
+  async #json<T>(select: (column: string) => string, json: string, params: unknown[], table?: string): Promise<T> {
+    const text = `(${json})::text`;
+    const result = this.#limits
+      ? await new Parts((...call) => this.run(...call, table), this.#limits).text(select, text, params)
+      : ((await this.run(select(text), params, table))[0] as { result: string | null }).result;
+    return JSON.parse(result || 'null');
+  }
 }

@@ -1,5 +1,5 @@
 import type { Transaction } from '../../definition/saga-store.js';
-import type { Driver } from '../drivers/driver.js';
+import type { CallLimits, Driver } from '../drivers/driver.js';
 import type { OpenStorageTransaction, Operations, Storage } from '../port/storage.js';
 import type { Tables } from '../tables.js';
 import { builtInStore } from './built-in-store.js';
@@ -8,8 +8,8 @@ import { Sql } from './sql.js';
 
 const TRANSACTION_TIMEOUT = 30_000;
 
-function bind(connection: Transaction, tables: Tables): Operations {
-  const sql = new Sql(connection, tables);
+function bind(connection: Transaction, tables: Tables, limits?: CallLimits): Operations {
+  const sql = new Sql(connection, tables, limits);
   const entries = Object.entries<(sql: Sql, ...args: never[]) => unknown>(operations);
   return Object.fromEntries(entries.map(([name, run]) => [name, run.bind(null, sql)])) as unknown as Operations;
 }
@@ -17,16 +17,16 @@ function bind(connection: Transaction, tables: Tables): Operations {
 export function postgresStorage(driver: Driver, tables: Tables): Storage {
   async function begin(timeout: number): Promise<OpenStorageTransaction> {
     const { query, commit, rollback } = await driver.begin(timeout);
-    return Object.assign(bind({ query }, tables), { db: { query }, commit, rollback });
+    return Object.assign(bind({ query }, tables, driver.callLimits), { db: { query }, commit, rollback });
   }
 
   return {
-    ...bind(driver, tables),
+    ...bind(driver, tables, driver.callLimits),
     tables,
     embedded: driver.embedded,
     connections: driver.connections,
     pageBytes: driver.pageBytes,
-    builtInStore: builtInStore(tables),
+    builtInStore: builtInStore(tables, driver.callLimits),
     begin,
     async transaction(work, timeout = TRANSACTION_TIMEOUT) {
       const tx = await begin(timeout);

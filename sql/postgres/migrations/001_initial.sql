@@ -217,6 +217,15 @@ create index on {{outbox}} (saga_type, due_at) where due_at is not null;
 
 create index on {{outbox}} (saga_type, seq) where status = 'dead-lettered';
 
+-- Arguments and results on their way through a client that limits the size of a call.
+create table {{parts}} (
+  id text collate "C" not null,
+  place integer not null,
+  body bytea not null,
+  stored_at timestamptz not null default clock_timestamp(),
+  primary key (id, place)
+);
+
 -- Who did what.
 create table {{actions}} (
   seq bigint generated always as identity primary key,
