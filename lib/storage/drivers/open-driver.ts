@@ -1,11 +1,13 @@
 import type { Pool } from 'pg';
 import { StartupError } from '../../definition/errors.js';
+import { findDataApiFault } from './data-api-url.js';
 import type { Driver } from './driver.js';
 
 /** A database URL, or a `pg.Pool`. */
 export type DatabaseOption = string | Pool;
 
-const FORMS = 'Use postgres://USER:PASSWORD@HOST:PORT/NAME or embedded:DIR';
+const FORMS =
+  'Use postgres://USER:PASSWORD@HOST:PORT/NAME, data-api:?cluster=ARN&secret=ARN&database=NAME or embedded:DIR';
 
 // No message repeats the URL, which may hold a password.
 function findFault(database: DatabaseOption): string | undefined {
@@ -18,6 +20,7 @@ function findFault(database: DatabaseOption): string | undefined {
   if (database.startsWith('embedded:')) {
     return database === 'embedded:' ? 'The embedded database needs a directory, as in embedded:.sagaline.' : undefined;
   }
+  if (database.startsWith('data-api:')) return findDataApiFault(database);
   if (!/^postgres(ql)?:\/\//.test(database))
     return `The database URL is not of a kind that Sagaline can open. ${FORMS}.`;
   // A socket's URL has a user but no host.
@@ -36,6 +39,9 @@ export async function openDriver(database: DatabaseOption): Promise<Driver> {
   if (fault) throw new StartupError([fault]);
   if (typeof database === 'string' && database.startsWith('embedded:')) {
     return (await import('./embedded.js')).openEmbedded(database.slice('embedded:'.length));
+  }
+  if (typeof database === 'string' && database.startsWith('data-api:')) {
+    return (await import('./data-api.js')).openDataApi(database);
   }
   return (await import('./pg.js')).openPg(database);
 }

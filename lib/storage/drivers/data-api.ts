@@ -1,0 +1,98 @@
+import type { Database } from '../../definition/saga-store.js';
+import { DataApiClient } from './data-api-client.js';
+import { toResult } from './data-api-rows.js';
+import { Statement } from './data-api-statement.js';
+import { DataApiTransaction } from './data-api-transaction.js';
+import { readDataApiUrl } from './data-api-url.js';
+import type { CallLimits, Driver, OpenTransaction } from './driver.js';
+
+type Execute = DataApiClient['execute'];
+
+const KiB = 1024;
+/** Bytes travel as base64, a third longer, within 64 KB a row, 1 MiB a response and 4 MiB a request. */
+const CALL_LIMITS: CallLimits = { rowBytes: 44 * KiB, responseBytes: 16 * 44 * KiB, requestBytes: 1536 * KiB };
+/** With its escapes, a page of this much data is read in one call. */
+const PAGE_BYTES = 384 * KiB;
+/** The SDK's own limit on sockets. */
+const CONNECTIONS = 50;
+const MAX_TIMEOUT = 2 ** 31 - 1;
+const MAX_KNOWN_STATEMENTS = 1000;
+
+// Without these, a killed function's locks would last three minutes.
+const SET_TIMEOUTS = `select set_config('statement_timeout', :ms::text, true), set_config('idle_in_transaction_session_timeout', :ms::text, true)`;
+
+const INFER_TYPES = `do $$ begin
+  execute 'prepare sagaline_inferred as ' || current_setting('sagaline.statement');
+  perform set_config('sagaline.statement', (
+    select coalesce(json_agg(format_type(t.type, -1) order by t.place), '[]')::text
+    from pg_prepared_statements s, unnest(s.parameter_types) with ordinality t (type, place) where s.name = 'sagaline_inferred'
+  ), true);
+  deallocate sagaline_inferred;
+end $$`;
+
+/** The types that PostgreSQL gives a statement's parameters. Needs a transaction, and leaves nothing on its connection. */
+async function inferTypes(execute: Execute, sql: string): Promise<string[]> {
+  await execute(`select set_config('sagaline.statement', :sql::text, true) is null`, [
+    { name: 'sql', value: { stringValue: sql } },
+  ]);
+  await execute(INFER_TYPES, []);
+  const { records } = await execute(`select current_setting('sagaline.statement')`, []);
+  return JSON.parse(records?.[0]?.[0]?.stringValue as string);
+}
+
+/** Aurora PostgreSQL over the RDS Data API. Statements take and give the same values as with pg. */
+export function openDataApi(url: string): Driver {
+  const client = new DataApiClient(readDataApiUrl(url));
+  const knownTypes = new Map<string, string[]>();
+  const open = async (): Promise<DataApiTransaction> => new DataApiTransaction(client, await client.begin());
+
+  async function inferApart(sql: string): Promise<string[]> {
+    const tx = await open();
+    return tx.turn((execute) => inferTypes(execute, sql)).finally(() => tx.rollback());
+  }
+
+  async function run(
+    execute: Execute,
+    infer: (sql: string) => Promise<string[]>,
+    sql: string,
+    values: unknown[] = [],
+  ): ReturnType<typeof client.execute> {
+    const statement = new Statement(sql);
+    const parameters = statement.parameters(values);
+    const types = statement.needsTypes ? (knownTypes.get(sql) ?? (await infer(sql))) : undefined;
+    if (knownTypes.size >= MAX_KNOWN_STATEMENTS) knownTypes.clear();
+    if (types) knownTypes.set(sql, types);
+    return execute(statement.text(types), parameters).catch((error: Error & { code?: string }) => {
+      // A column's type may have changed.
+      if (/^(22|42)/.test(error.code ?? '')) knownTypes.delete(sql);
+      throw error;
+    });
+  }
+
+  async function begin(timeout: number): Promise<OpenTransaction> {
+    const tx = await open();
+    const value = { stringValue: String(Math.min(Math.ceil(timeout), MAX_TIMEOUT)) };
+    try {
+      await tx.turn((execute) => execute(SET_TIMEOUTS, [{ name: 'ms', value }]));
+    } catch (error) {
+      await tx.rollback();
+      throw error;
+    }
+    const query = async (sql: string, values?: unknown[]): Promise<unknown> =>
+      toResult(await tx.turn((execute) => run(execute, () => inferTypes(execute, sql), sql, values)));
+    return { query: query as Database['query'], commit: () => tx.commit(), rollback: () => tx.rollback() };
+  }
+
+  const query = async (sql: string, values?: unknown[]): Promise<unknown> =>
+    toResult(await run((...call) => client.execute(...call), inferApart, sql, values));
+
+  return {
+    embedded: false,
+    connections: CONNECTIONS,
+    pageBytes: PAGE_BYTES,
+    callLimits: CALL_LIMITS,
+    query: query as Database['query'],
+    begin,
+    close: async () => client.close(),
+  };
+}

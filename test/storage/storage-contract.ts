@@ -1,0 +1,155 @@
+import { randomBytes } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import { command, defineApp, event, handle, OptimisticLockError, saga } from 'sagaline';
+import { expect, it } from 'vitest';
+import * as z from 'zod';
+import { rulesOf } from '../../lib/delivery/rules.js';
+import type { Engine } from '../../lib/runtime/engine.js';
+import { createLog } from '../../lib/runtime/log.js';
+import { prepareSchema } from '../../lib/runtime/prepare-schema.js';
+import { register } from '../../lib/runtime/register.js';
+import { drainWorker } from '../../lib/runtime/worker.js';
+import { resolveSettings } from '../../lib/settings/resolve.js';
+import type { Driver } from '../../lib/storage/drivers/driver.js';
+import { ConflictError, StaleError } from '../../lib/storage/errors.js';
+import { Sql } from '../../lib/storage/postgres/sql.js';
+import { postgresStorage } from '../../lib/storage/postgres/storage.js';
+import { resolveTables } from '../../lib/storage/tables.js';
+
+const KiB = 1024;
+const Noted = event('Noted', z.object({ id: z.string(), text: z.string(), copies: z.int().optional() }));
+const Copy = command('Copy', z.object({ text: z.string() }));
+
+/** Starts an app that gathers texts in its state, and sends `copies` commands that carry the latest. */
+async function start(driver: Driver) {
+  const copied: string[] = [];
+  const notes = saga('notes', { state: z.object({ texts: z.array(z.string()) }), sends: [Copy] }).start(
+    Noted,
+    { sagaId: 'id' },
+    (state, { text, copies = 0 }, ctx) => {
+      for (let copy = 0; copy < copies; copy++) ctx.send(Copy({ text }));
+      return { texts: [...(state?.texts ?? []), text] };
+    },
+  );
+  const app = defineApp({
+    name: 'contract',
+    topics: { capture: [Noted], 'event-store': [Noted] },
+    sagas: [notes],
+    commands: [handle(Copy, ({ text }) => copied.push(text))],
+  });
+  const { settings } = resolveSettings(app, []);
+  const storage = postgresStorage(driver, resolveTables(app, settings.storage));
+  const engine: Engine = {
+    app,
+    settings,
+    rules: rulesOf(app, settings),
+    storage,
+    ownStore: null,
+    log: createLog(),
+    wakeups: new EventEmitter(),
+  };
+  await prepareSchema(engine, true);
+  await register(engine, 'deploy');
+  return {
+    storage,
+    copied,
+    drain: () => drainWorker(engine, new AbortController().signal),
+    texts: async (id: string) =>
+      (
+        (await storage.transaction(({ db }) => storage.builtInStore.find(db, 'notes', id)))?.state as {
+          texts: string[];
+        }
+      )?.texts,
+  };
+}
+
+function noted(eventId: string, data: z.infer<typeof Noted.schema>, stream?: string) {
+  return { id: eventId, type: 'Noted', data: JSON.stringify(data), metadata: '{}', stream };
+}
+
+/** Text of that many bytes in JSON, which grows with each further escaping and has characters for a cut to split. */
+const awkward = (bytes: number) => '"\\😀'.repeat(bytes / 8);
+
+/** What the storage does alike on every driver. */
+export function storageContract(open: () => Promise<Driver>) {
+  it('stores an event id once, and refuses it with other data', async () => {
+    const { storage } = await start(await open());
+    const first = noted('e"; Where: 1', { id: 'a', text: '\0\ud800' });
+    expect(await storage.storeEvents([first])).toMatchObject({ stored: 1 });
+    expect(await storage.storeEvents([first])).toMatchObject({ stored: 0 });
+    await expect(storage.storeEvents([{ ...first, data: '{}' }])).rejects.toMatchObject({
+      code: 'event-id-conflict',
+      message: expect.stringMatching(/^The event id "e\\"; Where: 1" .* its own id\.$/),
+    });
+  });
+
+  it('appends at the expected version only, and reads the stream back', async () => {
+    const { storage } = await start(await open());
+    const [one, two] = ['1', '2'].map((id) => noted(id, { id: 'a', text: awkward(255 * KiB) }, 's'));
+    expect(await storage.storeEvents([one], 0)).toMatchObject({ version: 1 });
+    await expect(storage.storeEvents([two], 0)).rejects.toThrow(OptimisticLockError);
+    await storage.storeEvents([two], 1);
+    expect((await storage.readStream('s', 0)).map(({ data }) => data === one.data)).toEqual([true, true]);
+  });
+
+  it('tells a stale write and a conflict apart', async () => {
+    const driver = await open();
+    const { storage } = await start(driver);
+    await expect(
+      storage.settleCommand({ seq: 1, claim: 'c', sagaType: 'notes' }, 1, { outcome: 'release', delay: 0 }),
+    ).rejects.toThrow(StaleError);
+
+    const sagaIds = ['a"]; Hint: ', 'b; SQLState: 00000'];
+    await driver.query(
+      `create function clash(ids text) returns void language plpgsql as $$ begin raise exception using errcode = 'SG002', message = 'Saved by someone else: ' || ids; end $$`,
+    );
+    const error = await new Sql(driver, storage.tables, driver.callLimits)
+      .value('clash($1)', [JSON.stringify(sagaIds)])
+      .catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(ConflictError);
+    expect(error.sagaIds).toEqual(sagaIds);
+  });
+
+  it('applies 20 events of 60 kB once each and in order', async () => {
+    const { storage, drain, texts } = await start(await open());
+    const all = Array.from({ length: 20 }, () => randomBytes(30_000).toString('hex'));
+    await storage.storeEvents(all.map((text, index) => noted(`e${index}`, { id: `saga-${index % 2}`, text })));
+    expect(await drain()).toEqual({ blocked: [] });
+    for (const half of [0, 1])
+      expect((await texts(`saga-${half}`)).join() === all.filter((_, index) => index % 2 === half).join()).toBe(true);
+  });
+
+  it('carries the largest state and the largest step, and leaves no parts behind', async () => {
+    const driver = await open();
+    const { storage, drain, texts, copied } = await start(driver);
+    const text = awkward(255 * KiB);
+    await storage.storeEvents([1, 2, 3].map((index) => noted(`e${index}`, { id: 'a', text })));
+    await drain();
+    await storage.storeEvents([noted('e4', { id: 'a', text, copies: 8 })]);
+    await drain();
+    await storage.storeEvents([noted('e5', { id: 'a', text: 'last' })]);
+    expect(await drain()).toEqual({ blocked: [] });
+
+    expect((await texts('a')).map((each) => each === text || each)).toEqual([true, true, true, true, 'last']);
+    expect(copied.map((each) => each === text)).toEqual(Array(8).fill(true));
+    expect((await driver.query('select from sagaline_parts')).rowCount).toBe(0);
+  });
+
+  it('gives a claim that is too big for one response without claiming twice', async () => {
+    const driver = await open();
+    const { storage } = await start(driver);
+    await driver.query(
+      `insert into sagaline_outbox (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
+       select n, 'notes', n, 'Copy', to_json(repeat('é', 130000))::text, '{}', now(), now() - interval '1 s' from generate_series(1, 8) n`,
+    );
+    const { commands } = await storage.claimCommands({
+      claim: 'c',
+      limit: 8,
+      renew: [],
+      sagas: [{ sagaType: 'notes', generation: 1, leaseTimeout: 60_000 }],
+    });
+    expect(commands.map(({ data, suspect }) => [data === `"${'é'.repeat(130_000)}"`, suspect])).toEqual(
+      Array(8).fill([true, false]),
+    );
+  });
+}

@@ -1,0 +1,18 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { AwsError, type Call, type Service } from './service.js';
+
+/** Secrets Manager. */
+export class Secrets implements Service {
+  readonly values = new Map<string, object>();
+
+  identify(_path: string, headers: IncomingHttpHeaders, input: Call['input']) {
+    const isOurs = headers['x-amz-target'] === 'secretsmanager.GetSecretValue';
+    return isOurs ? { action: 'secretsmanager:GetSecretValue', resources: [input.SecretId] } : undefined;
+  }
+
+  async answer({ input }: Call) {
+    const value = this.values.get(input.SecretId);
+    if (!value) throw new AwsError('ResourceNotFoundException', "Secrets Manager can't find the specified secret.");
+    return { ARN: input.SecretId, SecretString: JSON.stringify(value) };
+  }
+}

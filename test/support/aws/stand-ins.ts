@@ -1,0 +1,21 @@
+import { DataApi } from './data-api.js';
+import { Secrets } from './secrets.js';
+import { serve } from './service.js';
+import { Sqs } from './sqs.js';
+import { Ssm } from './ssm.js';
+
+export type StandIns = Awaited<ReturnType<typeof startStandIns>>;
+
+/** The Data API over `databaseUrl`, SQS, SSM and Secrets Manager, behind one loopback endpoint. */
+export async function startStandIns(databaseUrl: string) {
+  const services = { dataApi: new DataApi(databaseUrl), sqs: new Sqs(), ssm: new Ssm(), secrets: new Secrets() };
+  const endpoint = await serve(Object.values(services));
+  return {
+    ...services,
+    endpoint,
+    async close() {
+      await endpoint.close();
+      await Promise.all([services.dataApi.close(), services.sqs.close()]);
+    },
+  };
+}
