@@ -1,0 +1,163 @@
+import { expect, it } from 'vitest';
+import { NonRetryableError } from '../../lib/index.js';
+import { createDatabase, describePostgres } from '../support/database.js';
+import { gate, openLoops, openRecorder, outbox, range } from '../support/engine.js';
+import { began, closed, Do, noted } from '../support/recorder.js';
+
+const book = (note, ctx) => ctx.db.query('insert into booked (saga_id, note) values ($1, $2)', [ctx.saga.id, note]);
+
+/** An app whose saga sends a command for each word of a note that begins with "do". */
+async function sending(hooks, settings?) {
+  const db = await createDatabase();
+  await db.query('create table booked (seq serial, saga_id text, note text)');
+  function on(note, ctx) {
+    const [verb, ...words] = note.split(' ');
+    if (verb === 'do') for (const word of words) ctx.send(Do({ note: word }));
+  }
+  const booked = async (id = 'k') =>
+    (await db.query('select note from booked where saga_id = $1 order by seq', [id])).map((row) => row.note);
+  return { db, booked, app: await openRecorder(db, { on, run: book, ...hooks }, settings), on };
+}
+
+describePostgres('commands', () => {
+  it("runs each instance's commands once and in order, across workers and retries", async () => {
+    async function run(note, ctx) {
+      await book(note, ctx);
+      if (ctx.attempt === 1 && note % 4 === 0) throw new Error('flaky');
+    }
+    const { db, app, booked, on } = await sending({ run }, { 'saga.consumer.polling.batch-size': 7 });
+    (await openRecorder(db, { on, run })).start();
+    await app.publish(range(6).flatMap((n) => range(8).map((id) => began(id, `do ${2 * n} ${2 * n + 1}`))));
+    await app.drain();
+    for (const id of range(8)) expect(await booked(id)).toEqual(range(12).map(String));
+  });
+
+  it("rolls a failed attempt's writes and events back, and keeps the command's id", async () => {
+    const ids = [];
+    async function run(note, ctx) {
+      ids.push(ctx.commandId);
+      await book(note, ctx);
+      await ctx.append('s', noted('k', `appended ${ctx.attempt}`), { expectedVersion: 0 });
+      await ctx.publish(noted('k', `published ${(await ctx.readStream('s')).length}`));
+      if (ctx.attempt === 1) throw new Error('flaky');
+    }
+    const { app, booked } = await sending({ run });
+    await app.publish(began('k', 'do a'));
+    await app.drain();
+    expect(await booked()).toEqual(['a']);
+    expect(await app.seen('k')).toEqual(['do a', 'appended 2', 'published 1']);
+    expect(ids).toEqual([ids[0], ids[0]]);
+  });
+
+  it('takes effect once when its claim runs out while it is still running', async () => {
+    const first = gate();
+    let runs = 0;
+    const run = async (note, ctx) => (await book(note, ctx)) && ++runs === 1 && first.pass();
+    const { db, app, booked } = await sending({ run });
+    await app.publish(began('k', 'do a'));
+    const frozen = await openLoops(db, app.app);
+    await frozen.settle('consumer');
+    await frozen.step('outbox');
+    await first.entered;
+    await frozen.loops.consumer.stop();
+
+    await db.query('update sagaline_outbox set due_at = now()');
+    await app.drain();
+    first.open();
+    await frozen.loops.outbox.stop();
+
+    expect({ runs, booked: await booked() }).toEqual({ runs: 2, booked: ['a'] });
+  });
+
+  it('renews the claim of a handler that outlasts the lease', async () => {
+    const slow = gate();
+    let runs = 0;
+    const { db, app } = await sending({ run: () => ++runs && slow.pass() }, { 'saga.consumer.lease-timeout': '1s' });
+    await app.publish(began('k', 'do a'));
+    app.start();
+    await expect
+      .poll(() => db.query(`select from sagaline_outbox where due_at > sent_at + interval '2.2s'`))
+      .toHaveLength(1);
+    slow.open();
+    await expect.poll(() => outbox(db)).toEqual([]);
+    expect(runs).toBe(1);
+  });
+
+  it("dead-letters by the handler's own retry, ahead of the instance's later commands", async () => {
+    const run = (note, ctx) => (note === 'bad' ? Promise.reject(new Error('no')) : book(note, ctx));
+    const { db, app, booked } = await sending({ run, handle: { retry: { maxAttempts: 2 } } });
+    await app.publish([began('k', 'do bad later'), began('other', 'do fine')]);
+    await app.drain();
+    await app.publish(noted('k', 'do last'));
+
+    expect(await app.drain()).toEqual({ blocked: [expect.stringContaining('dead-lettered commands')] });
+
+    expect([await booked(), await booked('other')]).toEqual([[], ['fine']]);
+    expect(await outbox(db)).toMatchObject([
+      { status: 'dead-lettered', attempts: 2, error: 'no' },
+      { status: 'pending' },
+      { status: 'pending' },
+    ]);
+  });
+
+  it('tells an active saga once that a command failed, and dead-letters it for an ended one', async () => {
+    const run = (note, ctx) => (note === 'bad' ? Promise.reject(new NonRetryableError('no')) : book(note, ctx));
+    const { db, app, booked } = await sending({ run, compensates: true });
+    await app.publish([began('k', 'do bad next'), began('over', 'do bad'), closed('over')]);
+    await app.drain();
+    expect(await app.seen('k')).toEqual(['do bad next', 'failed:bad']);
+    expect(await booked()).toEqual(['next']);
+    expect(await outbox(db)).toMatchObject([{ saga_id: 'over', status: 'dead-lettered', attempts: 1 }]);
+  });
+
+  it('dead-letters a failed command whose instance ends before it hears', async () => {
+    const { db, app } = await sending({ run: () => Promise.reject(new NonRetryableError('no')), compensates: true });
+    await app.publish(began('k', 'do bad'));
+    const { settle } = await openLoops(db, app.app);
+    await settle('consumer');
+    await expect.poll(() => settle('outbox').then(() => outbox(db))).toEqual([]);
+    await db.query('update saga_instances set ended_at = now()');
+    await settle('consumer');
+    expect(await outbox(db)).toMatchObject([{ status: 'dead-lettered', error: 'no' }]);
+  });
+
+  it.each([
+    ['hangs in a statement', (ctx) => ctx.db.query('select pg_sleep(60)'), /within 100 ms/],
+    [
+      'hangs, then writes',
+      (ctx) => new Promise((resolve) => ctx.signal.addEventListener('abort', resolve)).then(() => book('late', ctx)),
+      /within 100 ms/,
+    ],
+    ['commits by itself', (ctx) => ctx.db.query('/* now */ COMMIT'), /Leave out begin, commit/],
+    ['commits in a second statement', (ctx) => ctx.db.query('select 1; commit'), /multiple commands/],
+    ['swallows a failed statement', (ctx) => ctx.db.query('select 1/0').catch(() => {}), /aborted/],
+  ])('stores nothing of a handler that %s', async (_, misbehave, error) => {
+    const run = (note, ctx) => book(note, ctx).then(() => misbehave(ctx));
+    const { db, app, booked } = await sending({
+      run,
+      handle: { timeout: error.source.includes('100') ? '100ms' : '30s', retry: { maxAttempts: 1 } },
+    });
+    await app.publish(began('k', 'do a'));
+    await app.drain();
+    expect(await outbox(db)).toMatchObject([{ status: 'dead-lettered', error: expect.stringMatching(error) }]);
+    expect(await booked()).toEqual([]);
+  });
+
+  it('gives a command back, at no cost, when its worker stops', async () => {
+    const entered = gate();
+    async function run(note, ctx) {
+      await book(note, ctx);
+      entered.pass();
+      await new Promise((_, reject) => ctx.signal.addEventListener('abort', reject));
+    }
+    const { db, app, booked } = await sending({ run });
+    await app.publish(began('k', 'do a'));
+    const stop = app.start();
+    await entered.entered;
+    await stop();
+    expect(await db.query('select attempts, claim, suspect from sagaline_outbox')).toEqual([
+      { attempts: 0, claim: null, suspect: false },
+    ]);
+    expect(await booked()).toEqual([]);
+  });
+});
