@@ -1,0 +1,33 @@
+import type { Run, Scenario } from '../harness/scenario.js';
+import { applyByHand } from '../systems/by-hand.js';
+import { applySagaline } from '../systems/sagaline.js';
+
+/** The rate that other scenarios compare theirs with. */
+export const sagaline: Run = {
+  name: 'apply/sagaline',
+  measure: (trial) => applySagaline(trial, { transfers: trial.scaled(1) }),
+};
+const floor: Run = {
+  name: 'apply/floor',
+  measure: (trial) => applyByHand(trial, 'floor', { transfers: trial.scaled(1), lanes: 4 }),
+};
+const perMessage24: Run = {
+  name: 'apply/per-message-24',
+  measure: (trial) => applyByHand(trial, 'per-message', { transfers: trial.scaled(0.1), lanes: 24 }),
+};
+const perMessage4: Run = {
+  name: 'apply/per-message-4',
+  measure: (trial) => applyByHand(trial, 'per-message', { transfers: trial.scaled(0.1), lanes: 4 }),
+};
+
+export const apply: Scenario = {
+  name: 'apply',
+  about: 'a backlog of transfers, each with 3 events, 2 commands written and 1 deadline set and cancelled',
+  runs: [sagaline, floor, perMessage24, perMessage4],
+  targets: [
+    { claim: 'share of the floor', of: sagaline, over: [floor], atLeast: 0.5 },
+    { claim: 'times one transaction per message, 24 at a time', of: sagaline, over: [perMessage24], atLeast: 10 },
+    { claim: 'times one transaction per message, 4 at a time', of: sagaline, over: [perMessage4], atLeast: 5 },
+    { claim: "the worker's peak MB", of: sagaline, figure: 'peakMb', atMost: 250 },
+  ],
+};

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type App, type CommandContext, command, type DeadlineLease, defineApp, event, handle, saga } from 'sagaline';
+import * as z from 'zod';
+import { BOOK } from '../workload.js';
+
+const Transfer = z.object({ transferId: z.string(), from: z.string(), to: z.string(), cents: z.int() });
+const Reply = Transfer.pick({ transferId: true });
+
+export const TransferRequested = event('TransferRequested', Transfer);
+export const Debited = event('Debited', Reply);
+export const Credited = event('Credited', Reply);
+/** Starts a transfer that has no commands and whose deadline is already due. */
+export const TransferOverdue = event('TransferOverdue', Transfer);
+/** Held until its transfer starts, which is how the benchmark fills a queue. */
+export const Noted = event('Noted', Reply.extend({ place: z.int() }));
+/** No saga handles it. */
+export const Audited = event('Audited', Transfer);
+
+const Debit = command('Debit', Transfer);
+const Credit = command('Credit', Transfer);
+const Refund = command('Refund', Transfer);
+
+const byTransfer = { sagaId: 'transferId' } as const;
+const LONG_AGO = new Date('2020-01-01T00:00:00Z');
+
+export const topics = { capture: [TransferRequested, Debited, Credited, TransferOverdue, Noted, Audited] };
+
+export interface BankOptions {
+  /** Command handlers book and reply. Otherwise they never finish, which keeps them out of the timing. */
+  readonly replies?: boolean;
+  /** Saga handlers are async and wait this long. */
+  readonly waitMs?: number;
+  /** No deadline fires, so that they pile up. */
+  readonly holdsDeadlines?: boolean;
+  /** Held events wait for a day, and not for the default minute. */
+  readonly isPatient?: boolean;
+}
+
+const neverGranted: DeadlineLease = { acquire: async () => false, renew: async () => false, release: async () => {} };
+
+function hang(_: unknown, { signal }: CommandContext): Promise<never> {
+  return new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+}
+
+export function bank({ replies, waitMs, holdsDeadlines, isPatient }: BankOptions = {}): App {
+  const give = <State>(state: State): State | Promise<State> => (waitMs ? sleep(waitMs, state) : state);
+
+  const transfer = saga('transfer', {
+    state: Transfer.extend({ step: z.enum(['debiting', 'crediting', 'done', 'refunded']), notes: z.int().optional() }),
+    sends: [Debit, Credit, Refund],
+    deadlines: { creditTimeout: z.void() },
+  })
+    .start(TransferRequested, byTransfer, (state, data, ctx) => {
+      if (state) return state;
+      ctx.send(Debit(data));
+      return give({ ...data, step: 'debiting' as const });
+    })
+    .on(Debited, byTransfer, (state, _, ctx) => {
+      if (state.step !== 'debiting') return state;
+      ctx.send(Credit(state));
+      ctx.schedule('creditTimeout', '1h');
+      return give({ ...state, step: 'crediting' as const });
+    })
+    .on(Credited, byTransfer, (state, _, ctx) => {
+      if (state.step !== 'crediting') return state;
+      ctx.end();
+      return give({ ...state, step: 'done' as const });
+    })
+    .onDeadline('creditTimeout', (state, _, ctx) => {
+      ctx.send(Refund(state));
+      ctx.end();
+      return { ...state, step: 'refunded' };
+    })
+    .start(TransferOverdue, byTransfer, (_, data, ctx) => {
+      ctx.schedule('creditTimeout', LONG_AGO);
+      return { ...data, step: 'crediting' };
+    })
+    // A note out of order stops the count, which the end state then shows.
+    .on(Noted, { ...byTransfer, ifMissing: 'hold' }, (state, { place }) =>
+      place === (state.notes ?? 0) ? { ...state, notes: place + 1 } : state,
+    );
+
+  const book =
+    (kind: string, reply: typeof Debited | typeof Credited) =>
+    async ({ transferId, cents }: z.infer<typeof Transfer>, ctx: CommandContext): Promise<void> => {
+      await ctx.db.query(BOOK, [transferId, kind, cents]);
+      await ctx.publish(reply({ transferId }));
+    };
+
+  return defineApp({
+    name: 'bank',
+    topics,
+    sagas: [transfer],
+    commands: [
+      handle(Debit, replies ? book('Debit', Debited) : hang),
+      handle(Credit, replies ? book('Credit', Credited) : hang),
+      handle(Refund, hang),
+    ],
+    ...(holdsDeadlines && { deadlineLease: neverGranted }),
+    ...(isPatient && { settings: { 'saga.consumer.start-timeout': '1d' } }),
+  });
+}
