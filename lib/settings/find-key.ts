@@ -39,9 +39,11 @@ function checkSagaType(types: readonly string[], [, type = '', ...rest]: readonl
   refuse(`There is no saga type ${quote(type)}.${suggest(type, types)}`);
 }
 
-function nearestKey(written: string, segments: readonly string[], types: readonly string[]): string {
-  const names = (key: string): readonly string[] => (key.startsWith(PER_TYPE) ? types : ['NAME']);
-  const keys = [...KEYS.keys()].flatMap((key) => names(key).map((name) => withName(key, name)));
+function nearestKey(written: string, segments: readonly string[]): string {
+  const type = segments[0] === 'sagas' ? segments[1] : undefined;
+  const keys = [...KEYS.keys()]
+    .filter((key) => key.startsWith(PER_TYPE) === (type !== undefined))
+    .map((key) => withName(key, type ?? 'NAME'));
   // A key at the wrong depth is far from its place by spelling alone.
   const sameEnd = keys.filter((key) => fits(segments.at(-1) ?? '', key.split('.').at(-1)));
   return suggest(written, sameEnd.length > 0 ? sameEnd : keys);
@@ -57,7 +59,7 @@ export function findKey(app: App, written: string): FoundKey | undefined {
     checkSagaType(types, segments);
   }
   const path = PATHS.find((each) => segments.every((segment, index) => fits(segment, each[index])));
-  if (!path) refuse(`There is no setting ${quote(written)}.${nearestKey(written, segments, types)}`);
+  if (!path) refuse(`There is no setting ${quote(written)}.${nearestKey(written, segments)}`);
 
   const pattern = path.slice(0, segments.length).join('.');
   const name = segments[path.indexOf(ANY_NAME)];

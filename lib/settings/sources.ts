@@ -28,6 +28,11 @@ export interface SourceOptions {
 const DEFAULT_FILE = 'sagaline.yaml';
 const MAX_FILE_BYTES = 256 * 1024;
 
+const YAML_CAUSES: Readonly<Record<string, string>> = {
+  MULTIPLE_DOCS: 'A second document begins here. Merge the two',
+  NON_STRING_KEY: 'A key must be text. Put a name with brackets in quotes: "[shop.order]"',
+};
+
 function failed(name: string, cause: string): SettingsSource {
   return { name, values: [], causes: [`${name}: ${cause}`] };
 }
@@ -59,7 +64,9 @@ function fromValue(name: string, value: unknown): SettingsSource {
 }
 
 /** JSON is YAML too, and this parser notices a repeated key. */
-function fromText(name: string, text: string): SettingsSource {
+function fromText(name: string, written: string): SettingsSource {
+  // The parser reads a lone CR, or a no-break space pasted from a web page, as part of a comment or a key.
+  const text = written.replace(/\r\n?/g, '\n').replaceAll('\u00A0', ' ');
   const lineCounter = new LineCounter();
   try {
     // Pretty errors quote the text, which may be some other file with a secret in it.
@@ -67,7 +74,7 @@ function fromText(name: string, text: string): SettingsSource {
     const [fault] = [...document.errors, ...document.warnings];
     if (fault) {
       const { line, col } = lineCounter.linePos(fault.pos[0]);
-      const cause = fault.code === 'MULTIPLE_DOCS' ? 'A second document begins here. Merge the two' : fault.message;
+      const cause = YAML_CAUSES[fault.code] ?? fault.message;
       return failed(name, `Not valid YAML or JSON at line ${line}, column ${col}: ${cause}.`);
     }
     visit(document, {
@@ -76,6 +83,7 @@ function fromText(name: string, text: string): SettingsSource {
         if (typeof node.value === 'number') node.value = node.source;
       },
     });
+    if (/^\s*\/[/*]/.test(text)) return failed(name, 'It begins with a // or /* comment. Start comments with #.');
     return fromValue(name, document.toJS());
   } catch (error) {
     return failed(name, `Not valid YAML or JSON: ${describeError(error)}`);
