@@ -52,7 +52,8 @@ function flatten(map: Record<string, unknown>, prefix: string, parents: readonly
   });
 }
 
-function fromValue(name: string, value: unknown): SettingsSource {
+/** A source from settings given in code. */
+export function fromValue(name: string, value: unknown): SettingsSource {
   if (value === null) return { name, values: [] };
   if (!isMap(value))
     return failed(name, 'Settings must be a map of keys to values, such as {"saga.retention": "30d"}.');
