@@ -1,2 +1,251 @@
+import type { Topic } from '../../definition/message.js';
+import type { Source } from '../../definition/saga-context.js';
+import type { WaitsFor } from '../../delivery/deadline-order.js';
+import type {
+  DeadlineRef,
+  IncomingEvent,
+  Positions,
+  SkipReason,
+  UndeliveredReason,
+  UndeliveredStatus,
+} from '../../delivery/model.js';
+import type { Halt } from './consumers.js';
+import type { Reads } from './startup.js';
+
+/** Up to `limit` rows, and fewer when they are large; never none while there are more. */
+export interface Listed<Row> {
+  readonly rows: readonly Row[];
+  readonly more: boolean;
+}
+
+export interface ListRequest<Key> {
+  /** The key of the last row already seen. */
+  readonly after?: Key | undefined;
+  readonly limit: number;
+}
+
+/** Narrows a list to a saga type, or to one of its instances. */
+export interface Scope {
+  readonly sagaType?: string | undefined;
+  readonly sagaId?: string | undefined;
+}
+
+export interface Totals {
+  readonly active: number;
+  readonly ended: number;
+  readonly undelivered: number;
+  readonly applied: number;
+  readonly failed: number;
+}
+
+export interface StoredConsumer extends Totals {
+  readonly sagaType: string;
+  readonly generation: number;
+  readonly partitions: number;
+  readonly reads: Reads;
+  readonly startedAfter: Positions;
+  readonly paused: boolean;
+  readonly halt: (Halt & { readonly at: number }) | null;
+  readonly workers: number;
+  readonly now: number;
+}
+
+export interface Lag {
+  readonly events: number;
+  readonly isEstimate: boolean;
+  /** When the oldest unread event was stored. */
+  readonly since: number | null;
+  readonly heads: Positions;
+}
+
+export interface StoredPartition {
+  readonly partition: number;
+  /** Null unless its lease is live. */
+  readonly owner: string | null;
+  readonly checkpoints: Positions;
+  readonly blocked: boolean;
+}
+
+export interface DeadLetters {
+  readonly messages: number;
+  readonly commands: number;
+}
+
+export interface Backlog {
+  readonly undeliveredSince: number | null;
+  readonly outboxSince: number | null;
+  readonly overdueDeadlines: number;
+}
+
+export interface StoredUndelivered {
+  readonly seq: number;
+  readonly messageId: string;
+  readonly type: string;
+  readonly topic: Source;
+  readonly position: number | null;
+  readonly sagaId: string | null;
+  readonly partition: number;
+  readonly status: UndeliveredStatus;
+  readonly reason: UndeliveredReason;
+  readonly attempts: number;
+  readonly error: string | null;
+  readonly dueAt: number | null;
+}
+
+export interface StoredInstance {
+  readonly id: string;
+  /** JSON text. */
+  readonly state: string;
+  readonly version: number;
+  readonly endedAt: number | null;
+}
+
+export interface InstanceFilter {
+  readonly status?: 'active' | 'ended' | undefined;
+  /** Not saved for this long. */
+  readonly idleFor?: number | undefined;
+}
+
+export interface NewStep {
+  readonly sagaId: string | null;
+  readonly messageId: string;
+  readonly type: string;
+  /** `command` for a command that an operator dropped, and `operator` for a termination. */
+  readonly topic: Source | 'command' | 'operator';
+  readonly skipped: SkipReason | null;
+  /** JSON text, as in `Step`. */
+  readonly state: string | null;
+  readonly detail: string | null;
+}
+
+export interface StoredStep extends NewStep {
+  readonly seq: number;
+  readonly position: number | null;
+  readonly recordedAt: number;
+  /** JSON text; null unless it is an event that its topic still holds. */
+  readonly data: string | null;
+}
+
+export interface StoredDeadline extends DeadlineRef {
+  readonly sagaType: string;
+  readonly sagaId: string;
+  readonly dueAt: number;
+  readonly isDue: boolean;
+  /** It has joined its instance's queue. */
+  readonly isQueued: boolean;
+  readonly waitsFor: WaitsFor | null;
+}
+
+export type CommandStatus = 'pending' | 'dead-lettered';
+
+export interface StoredCommand {
+  readonly seq: number;
+  readonly id: string;
+  readonly type: string;
+  readonly sagaType: string;
+  readonly sagaId: string;
+  readonly data: string;
+  readonly sentAt: number;
+  readonly status: CommandStatus;
+  readonly attempts: number;
+  readonly error: string | null;
+  readonly dueAt: number | null;
+  /** A worker's claim on it is live. */
+  readonly isRunning: boolean;
+  readonly hasEarlier: boolean;
+}
+
+export interface StoredEvent extends Omit<IncomingEvent, 'position'> {
+  /** Null while it is unnumbered. */
+  readonly position: number | null;
+  readonly stream: string | null;
+}
+
+export interface Action {
+  readonly actor: string;
+  readonly action: string;
+  readonly sagaType: string;
+  /** JSON text. */
+  readonly detail: string;
+}
+
+/** How history records what an operator drops. */
+export interface Dropping {
+  readonly sagaType: string;
+  readonly sagaId: string | null;
+  /** The one row to drop; null for all of the instance's. */
+  readonly seq: number | null;
+  readonly skipped: 'operator' | 'terminated';
+  /** JSON text. */
+  readonly detail: string;
+}
+
+export interface ControlReads {
+  /** Every stored saga type, by name. */
+  readConsumers(): Promise<StoredConsumer[]>;
+  /** Looks at no more than `sample` events of each topic, and estimates the rest. */
+  readLag(sagaType: string, sample: number): Promise<Lag>;
+  readPartitions(sagaType: string): Promise<StoredPartition[]>;
+  /** Each count stops at `cap`. */
+  countDeadLetters(sagaType: string, cap: number): Promise<DeadLetters>;
+  readBacklog(sagaType: string, cap: number): Promise<Backlog>;
+  /** Newest first. */
+  listActions(sagaType: string, limit: number): Promise<Listed<Action & { readonly takenAt: number }>>;
+  /** Oldest first. */
+  listUndelivered(
+    sagaType: string,
+    request: ListRequest<number> & Pick<Scope, 'sagaId'> & { readonly status?: UndeliveredStatus | undefined },
+  ): Promise<Listed<StoredUndelivered>>;
+  /** The messages that `retryMessages` would give fresh attempts, oldest first. */
+  listFailures(sagaType: string, sagaId: string | null, limit: number): Promise<Listed<StoredUndelivered>>;
+  /** Each topic may have a message with this id. Oldest first. */
+  findUndelivered(sagaType: string, messageId: string): Promise<readonly StoredUndelivered[]>;
+  /** From the built-in store, by id. */
+  listInstances(sagaType: string, request: ListRequest<string> & InstanceFilter): Promise<Listed<StoredInstance>>;
+  /** Newest first. */
+  listSteps(sagaType: string, sagaId: string, request: ListRequest<number>): Promise<Listed<StoredStep>>;
+  /** The step that applied an event or, failing that, the last that skipped it. */
+  findEventStep(sagaType: string, topic: Topic, position: number): Promise<StoredStep | null>;
+  /** The same for a deadline or a command's failure. It may read all of the type's history. */
+  findOwnStep(sagaType: string, messageId: string): Promise<StoredStep | null>;
+  /** By saga type, saga id, name and key. */
+  listDeadlines(
+    request: ListRequest<readonly [string, string, string, string]> & Scope & { readonly isDue?: boolean | undefined },
+  ): Promise<Listed<StoredDeadline>>;
+  /** In the order sent. */
+  listCommands(
+    request: ListRequest<number> &
+      Scope & { readonly status?: CommandStatus | undefined; readonly commandId?: string | undefined },
+  ): Promise<Listed<StoredCommand>>;
+  /** At most one from each topic. */
+  findEvents(id: string): Promise<StoredEvent[]>;
+  /** A few ids that sort next to `id`: of the built-in store's instances or, without a saga type, of events. */
+  readNearbyIds(sagaType: string | null, id: string): Promise<string[]>;
+}
+
+/** Call these in a transaction, after `beginAction`. Each keeps the type's totals right. */
+export interface ControlWrites {
+  /** Takes the type's lock alone, and makes every page that was read before stale. */
+  beginAction(sagaType: string): Promise<void>;
+  recordAction(action: Action): Promise<void>;
+  setPaused(sagaType: string, paused: boolean): Promise<void>;
+  /** Also gives fresh attempts to each message that has none left and is no dead letter: one page can halt on several. */
+  liftHalt(sagaType: string): Promise<number>;
+  /** Fresh attempts for every failed or dead-lettered message, or one instance's. Gives how many. */
+  retryMessages(sagaType: string, sagaId: string | null): Promise<number>;
+  /** Moves undelivered messages to history, with the deadlines among them, and wakes what was behind. Gives how many. */
+  dropMessages(dropping: Dropping & { readonly orphan: boolean }): Promise<number>;
+  /** Puts an event at the end of an instance's queue. */
+  queueEvent(sagaType: string, sagaId: string, partition: number, event: IncomingEvent): Promise<void>;
+  /** Fresh attempts for the commands that have failed and are not running. Gives how many. */
+  retryCommands(sagaType: string, sagaId: string | null, commandId: string | null): Promise<number>;
+  /** Moves commands to history, and wakes what was behind. One that is running stays. Gives how many went. */
+  dropCommands(dropping: Dropping): Promise<number>;
+  /** Drops the deadlines of an instance that was just saved as ended, and adds the step. Gives how many deadlines. */
+  recordEnd(sagaType: string, step: NewStep): Promise<number>;
+  /** Removes all that the engine's tables hold of a saga type. */
+  forget(sagaType: string): Promise<void>;
+}
+
 /** What operators read and change. */
-export type ControlOperations = Record<never, never>;
+export type ControlOperations = ControlReads & ControlWrites;

@@ -1,4 +1,43 @@
 import type { ControlOperations } from '../../port/control.js';
 import type { Implementation } from '../sql.js';
+import { beginAction, listActions, recordAction } from './actions.js';
+import { listCommands, retryCommands } from './commands.js';
+import { countDeadLetters, liftHalt, readBacklog, readConsumers, readPartitions, setPaused } from './consumers.js';
+import { listDeadlines } from './deadlines.js';
+import { findEvents } from './events.js';
+import { findEventStep, findOwnStep, listSteps } from './history.js';
+import { listInstances } from './instances.js';
+import { readNearbyIds } from './nearby-ids.js';
+import { findUndelivered, listFailures, listUndelivered, queueEvent } from './undelivered.js';
 
-export const controlOperations: Implementation<ControlOperations> = {};
+export const controlOperations: Implementation<ControlOperations> = {
+  readConsumers,
+  readLag: (sql, sagaType, sample) => sql.call('read_lag', { sagaType, sample }),
+  readPartitions,
+  countDeadLetters,
+  readBacklog,
+  listActions,
+  listUndelivered,
+  listFailures,
+  findUndelivered,
+  listInstances,
+  listSteps,
+  findEventStep,
+  findOwnStep,
+  listDeadlines,
+  listCommands,
+  findEvents,
+  readNearbyIds,
+
+  beginAction,
+  recordAction,
+  setPaused,
+  liftHalt,
+  retryMessages: (sql, sagaType, sagaId) => sql.call('retry_messages', { sagaType, sagaId, haltedOnly: false }),
+  dropMessages: (sql, dropping) => sql.call('drop_messages', dropping),
+  queueEvent,
+  retryCommands,
+  dropCommands: (sql, dropping) => sql.call('drop_commands', dropping),
+  recordEnd: (sql, sagaType, step) => sql.call('record_end', { sagaType, ...step }),
+  forget: (sql, sagaType) => sql.call('forget', { sagaType }),
+};

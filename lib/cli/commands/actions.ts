@@ -1,0 +1,131 @@
+import type { Command } from 'commander';
+import { commandLine, counted, quoted } from '../../control/operations/words.js';
+import type { Output } from '../../control/routes.js';
+import type { Flags } from '../target.js';
+import { viewPreview } from '../views.js';
+import { action, callAndPrint } from './action.js';
+
+interface ActionFlags extends Flags {
+  readonly reason: string;
+  readonly type?: string;
+  readonly id?: string;
+  readonly dryRun?: boolean;
+}
+
+const REASON = ['--reason <text>', 'why, for the record'] as const;
+
+/** What was done, and what still keeps it from taking effect. */
+function done({ type, state }: Output<'pause'>, text: string): string[] {
+  const notes = {
+    running: [],
+    halted: [`Saga "${type}" is still halted: see ${commandLine('status', type)}.`],
+    paused: [`Saga "${type}" is paused until you run ${commandLine('resume', type)}.`],
+    stopped: [`Saga "${type}" has no worker. Start one with ${commandLine('run')}.`],
+  };
+  return [text, ...notes[state]];
+}
+
+export function addActions(program: Command): void {
+  program
+    .command('pause <type>')
+    .description('stop applying messages and firing deadlines')
+    .action(
+      action((flags, type: string) =>
+        callAndPrint(flags, 'pause', { type }, () => [`Paused "${type}". Commands that it has sent keep running.`]),
+      ),
+    );
+
+  program
+    .command('resume <type>')
+    .description('end a pause, and lift a halt with fresh attempts')
+    .action(
+      action((flags, type: string) =>
+        callAndPrint(flags, 'resume', { type }, (result) => done(result, `Resumed "${type}".`)),
+      ),
+    );
+
+  program
+    .command('retry <type>')
+    .description('give failed messages fresh attempts, and lift a halt')
+    .option('--id <id>', 'only this instance')
+    .option('--dry-run', 'run the handlers, store nothing, and show what each message would do')
+    .action(
+      action((flags: ActionFlags, type: string) =>
+        callAndPrint(flags, 'retry', { type, sagaId: flags.id, dryRun: flags.dryRun }, (result) =>
+          flags.dryRun
+            ? viewPreview(result)
+            : done(result, `Gave fresh attempts to ${counted(result.retried, 'message')}.`),
+        ),
+      ),
+    );
+
+  program
+    .command('skip <type> <message-id>')
+    .description('drop one undelivered message')
+    .requiredOption(...REASON)
+    .action(
+      action((flags: ActionFlags, type: string, messageId: string) =>
+        callAndPrint(flags, 'skip', { type, messageId, reason: flags.reason }, (result) =>
+          done(
+            result,
+            result.outcome === 'skipped'
+              ? `Skipped ${quoted(messageId)}.`
+              : `${quoted(messageId)} was skipped already.`,
+          ),
+        ),
+      ),
+    );
+
+  program
+    .command('redeliver <type> <message-id>')
+    .description('deliver an event that was skipped')
+    .action(
+      action((flags, type: string, messageId: string) =>
+        callAndPrint(flags, 'redeliver', { type, messageId }, (result) =>
+          done(result, `Put ${quoted(messageId)} in the queue of ${quoted(result.sagaId)}.`),
+        ),
+      ),
+    );
+
+  program
+    .command('terminate <type> <id>')
+    .description('end one instance, with no compensation')
+    .requiredOption(...REASON)
+    .action(
+      action((flags: ActionFlags, type: string, sagaId: string) =>
+        callAndPrint(flags, 'terminate', { type, sagaId, reason: flags.reason }, ({ dropped, running }) => [
+          `Ended ${quoted(sagaId)}, dropping ${counted(dropped.deadlines, 'deadline')}, ${counted(dropped.commands, 'command')} and ${counted(dropped.messages, 'message')}.`,
+          ...running.map((id) => `The command ${quoted(id)} was running, and goes on.`),
+        ]),
+      ),
+    );
+}
+
+/** They take `--type` and `--id` from `commands`. */
+export function addCommandActions(commands: Command): void {
+  commands
+    .command('retry [command-id]')
+    .description('give fresh attempts to one failed command, or to all')
+    .action(
+      action((flags: ActionFlags, commandId?: string) =>
+        callAndPrint(flags, 'retryCommands', { commandId, sagaType: flags.type, sagaId: flags.id }, ({ retried }) => [
+          `Gave fresh attempts to ${counted(retried, 'command')}.`,
+        ]),
+      ),
+    );
+
+  commands
+    .command('skip <command-id>')
+    .description('drop one command')
+    .requiredOption(...REASON)
+    .action(
+      action((flags: ActionFlags, commandId: string) =>
+        callAndPrint(
+          flags,
+          'skipCommand',
+          { commandId, reason: flags.reason, sagaType: flags.type, sagaId: flags.id },
+          ({ type, sagaId }) => [`Skipped ${type} ${quoted(commandId)} of ${quoted(sagaId)}.`],
+        ),
+      ),
+    );
+}

@@ -1,0 +1,139 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Input, MAX_LIMIT } from '../../control/routes.js';
+import { CommandStatus, DeadlineStatus, UndeliveredStatus } from '../../control/schemas.js';
+import { TOPICS, type Topic } from '../../definition/message.js';
+import { checkStartup } from '../../runtime/engine.js';
+import { type ListFlags, paged, printList } from '../list.js';
+import { loadApp } from '../load-app.js';
+import { printResult } from '../output.js';
+import { type Flags, hasTarget, withCall } from '../target.js';
+import {
+  COMMANDS,
+  DEADLINES,
+  INSTANCES,
+  UNDELIVERED,
+  viewConsumer,
+  viewExplanation,
+  viewInstance,
+  viewSagas,
+  viewSettings,
+} from '../views.js';
+import { action, callAndPrint } from './action.js';
+import { addCommandActions } from './actions.js';
+
+type Filtered<Name extends 'instances' | 'undelivered' | 'deadlines' | 'commands'> = ListFlags & {
+  readonly status?: Input<Name>['status'];
+  readonly type?: string;
+  readonly id?: string;
+};
+
+function status(choices: readonly string[]): Option {
+  return new Option('--status <status>', 'only those with this status').choices(choices);
+}
+
+function scoped(command: Command): Command {
+  return paged(command)
+    .option('--type <type>', 'only this saga type')
+    .option('--id <id>', 'only this instance; needs --type');
+}
+
+function parseWhere(text: string): { field: string; value: string } {
+  const [, field, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (field === undefined || value === undefined) throw new InvalidArgumentError('Write it as FIELD=VALUE.');
+  return { field, value };
+}
+
+export function addInspection(program: Command): void {
+  program
+    .command('status [type]')
+    .description('every saga type at a glance, or one in detail')
+    .action(
+      action((flags, type?: string) =>
+        type === undefined
+          ? callAndPrint(flags, 'sagas', { limit: MAX_LIMIT }, viewSagas)
+          : callAndPrint(flags, 'consumer', { type }, viewConsumer),
+      ),
+    );
+
+  paged(program.command('instances <type>'))
+    .description('list instances')
+    .addOption(status(['active', 'ended']))
+    .option('--idle-for <duration>', 'only those that have not changed for this long')
+    .option('--where <field=value>', 'only those whose state has this value', parseWhere)
+    .action(
+      action((flags: Filtered<'instances'> & { idleFor?: string; where?: object }, type: string) => {
+        const filter = { type, status: flags.status, idleFor: flags.idleFor, ...flags.where };
+        return withCall(flags, (call) =>
+          printList(flags, INSTANCES, (page) => call('instances', { ...filter, ...page })),
+        );
+      }),
+    );
+
+  program
+    .command('show <type> <id>')
+    .description('one instance, with its history and all that is outstanding')
+    .option('--after <cursor>', 'earlier steps')
+    .option('--limit <n>', `steps to show, up to ${MAX_LIMIT} (default: 100)`)
+    .action(
+      action((flags: ListFlags, type: string, id: string) =>
+        callAndPrint(flags, 'instance', { type, id, after: flags.after, limit: flags.limit }, viewInstance),
+      ),
+    );
+
+  program
+    .command('explain <event-id>')
+    .description('what each saga type did with an event, or why it did nothing')
+    .addOption(new Option('--topic <topic>', 'for an id that both topics have').choices(TOPICS))
+    .action(
+      action((flags: Flags & { topic?: Topic }, id: string) =>
+        callAndPrint(flags, 'explain', { id, topic: flags.topic }, viewExplanation),
+      ),
+    );
+
+  paged(program.command('undelivered <type>'))
+    .description('list messages that are failing, waiting or dead-lettered')
+    .option('--id <id>', 'only this instance')
+    .addOption(status(UndeliveredStatus.options))
+    .action(
+      action((flags: Filtered<'undelivered'>, type: string) => {
+        const filter = { type, sagaId: flags.id, status: flags.status };
+        return withCall(flags, (call) =>
+          printList(flags, UNDELIVERED, (page) => call('undelivered', { ...filter, ...page })),
+        );
+      }),
+    );
+
+  scoped(program.command('deadlines'))
+    .description('list deadlines, and what the due ones wait for')
+    .addOption(status(DeadlineStatus.options))
+    .action(
+      action((flags: Filtered<'deadlines'>) => {
+        const filter = { sagaType: flags.type, sagaId: flags.id, status: flags.status };
+        return withCall(flags, (call) =>
+          printList(flags, DEADLINES, (page) => call('deadlines', { ...filter, ...page })),
+        );
+      }),
+    );
+
+  const commands = scoped(program.command('commands'))
+    .description('list outstanding commands; retry or skip them')
+    .addOption(status(CommandStatus.options))
+    .action(
+      action((flags: Filtered<'commands'>) => {
+        const filter = { sagaType: flags.type, sagaId: flags.id, status: flags.status };
+        return withCall(flags, (call) =>
+          printList(flags, COMMANDS, (page) => call('commands', { ...filter, ...page })),
+        );
+      }),
+    );
+  addCommandActions(commands);
+
+  program.command('settings').description('each setting in force, and its source').action(action(printSettings));
+}
+
+/** With no database or API to ask, the settings that a startup here would have. */
+async function printSettings(flags: Flags): Promise<void> {
+  if (hasTarget(flags)) return callAndPrint(flags, 'settings', {}, viewSettings);
+  const { entries } = await checkStartup(await loadApp(flags.app), { settingsFile: flags.settings });
+  await printResult(flags, { items: [...entries], next: null }, viewSettings);
+}

@@ -1,0 +1,73 @@
+import { once } from 'node:events';
+import { createLog, type Log } from '../runtime/log.js';
+
+export const EXIT = { done: 0, failed: 1, badInput: 2, blocked: 3 } as const;
+
+// Control characters, and those that break or reorder a line.
+const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text that a terminal shows and does not obey, on one line. The escapes are JSON's, so JSON stays valid. */
+export function inert(text: string): string {
+  return text.replace(UNSAFE, (char) =>
+    char === '\n' ? '\\n' : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+function inertLines(text: string): string {
+  return text.split('\n').map(inert).join('\n');
+}
+
+/** Nobody reads stdout any more, as after `| head`. */
+let isClosed = false;
+
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE' && !isClosed) {
+    complain(`The output cannot be written: ${error.message}`);
+    process.exitCode = EXIT.failed;
+  }
+  isClosed = true;
+});
+process.stderr.on('error', () => {});
+
+/** Writes to stdout, and gives whether anyone is still reading. */
+export async function write(text: string): Promise<boolean> {
+  if (!isClosed && !process.stdout.write(inertLines(text))) await once(process.stdout, 'drain').catch(() => {});
+  return !isClosed;
+}
+
+/** Each string is one line, whatever it holds. */
+export function print(lines: readonly string[]): Promise<boolean> {
+  return write(lines.map((line) => `${inert(line)}\n`).join(''));
+}
+
+export async function printResult<T>(
+  { json }: { json?: boolean },
+  result: T,
+  view: (result: T) => string[],
+): Promise<void> {
+  await print(json ? [JSON.stringify(result)] : view(result));
+}
+
+export function complain(text: string): void {
+  process.stderr.write(`${inertLines(text)}\n`);
+}
+
+/** JSON lines on stderr, made pretty for a terminal. */
+export async function openLog(): Promise<Log> {
+  if (!process.stderr.isTTY) return createLog({ write: (line) => complain(line.trimEnd()) });
+  const pretty = (await import('pino-pretty')).prettyFactory({
+    singleLine: true,
+    errorLikeObjectKeys: [],
+    translateTime: 'SYS:HH:MM:ss',
+    colorize: process.stderr.hasColors(),
+  });
+  const parse = (line: string): object =>
+    JSON.parse(line, (_key, value) => (typeof value === 'string' ? inert(value) : value));
+  return createLog({ write: (line) => void process.stderr.write(pretty(parse(line))) });
+}
+
+/** Ends the process once its output is out. An app may hold handles of its own open. */
+export async function exit(): Promise<never> {
+  for (const stream of [process.stdout, process.stderr]) await new Promise((done) => stream.write('', done));
+  process.exit();
+}

@@ -1,0 +1,180 @@
+import { commandLine, counted, quoted, SKIP_CAUSES } from '../control/operations/words.js';
+import type { Output } from '../control/routes.js';
+import type { Command, Deadline, Instance, Saga, Step, Undelivered } from '../control/schemas.js';
+import { align, type Columns, tabulate } from './columns.js';
+
+// What people see in place of a route's JSON.
+
+const json = (value: unknown): string => JSON.stringify(value);
+const indent = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);
+const lagOf = ({ lag, lagIsEstimate }: Saga): string => `${lagIsEstimate ? '~' : ''}${lag}`;
+const named = ({ name, key }: Pick<Deadline, 'name' | 'key'>): string => (key === null ? name : `${name}[${key}]`);
+
+function section(title: string, items: readonly unknown[], lines: readonly string[]): string[] {
+  return items.length === 0 ? [] : ['', title, ...indent(lines)];
+}
+
+export const INSTANCES: Columns<Instance> = {
+  ID: ({ id }) => id,
+  ENDED: ({ endedAt }) => endedAt,
+  STATE: ({ state }) => json(state),
+};
+
+export const UNDELIVERED: Columns<Undelivered> = {
+  MESSAGE: ({ messageId }) => messageId,
+  TYPE: ({ type }) => type,
+  INSTANCE: ({ sagaId }) => sagaId,
+  STATUS: ({ status }) => status,
+  REASON: ({ reason }) => reason,
+  ATTEMPTS: ({ attempts }) => attempts,
+  NEXT: ({ nextAttemptAt }) => nextAttemptAt,
+  ERROR: ({ error }) => error,
+};
+
+export const DEADLINES: Columns<Deadline> = {
+  SAGA: ({ sagaType }) => sagaType,
+  INSTANCE: ({ sagaId }) => sagaId,
+  DEADLINE: named,
+  DUE: ({ dueAt }) => dueAt,
+  NOTE: ({ explanation }) => explanation,
+};
+
+export const COMMANDS: Columns<Command> = {
+  COMMAND: ({ commandId }) => commandId,
+  TYPE: ({ type }) => type,
+  SAGA: ({ sagaType }) => sagaType,
+  INSTANCE: ({ sagaId }) => sagaId,
+  STATUS: ({ status }) => status,
+  ATTEMPTS: ({ attempts }) => attempts,
+  NOTE: ({ explanation, error }) => (error === null ? explanation : `${explanation} Last error: ${error}`),
+};
+
+export function viewSettings({ items }: Output<'settings'>): string[] {
+  return align([['KEY', 'VALUE', 'SOURCE'], ...items.map(({ key, value, source }) => [key, value, source])]);
+}
+
+export function viewSagas({ items, stranded }: Output<'sagas'>): string[] {
+  const columns: Columns<Saga> = {
+    SAGA: ({ type }) => type,
+    STATE: ({ state }) => state,
+    LAG: lagOf,
+    UNDELIVERED: ({ undelivered }) => undelivered,
+    ACTIVE: ({ instances }) => instances.active,
+    ENDED: ({ instances }) => instances.ended,
+  };
+  const notes = [
+    ...items
+      .filter(({ state }) => state === 'halted')
+      .map(({ type }) => `See why "${type}" is halted with ${commandLine('status', type)}.`),
+    ...stranded.map(
+      ({ type, instances }) =>
+        `Saga "${type}" is stranded: it is stored, with ${counted(instances.active, 'active instance')}, but the app does not define it. Define it again, or run ${commandLine('forget', type)}.`,
+    ),
+  ];
+  return [...tabulate(columns, items), ...(notes.length > 0 ? ['', ...notes] : [])];
+}
+
+export function viewConsumer(consumer: Output<'consumer'>): string[] {
+  const { type, halt, instances, deadLetters, heads, partitions, actions } = consumer;
+  const haltLines = halt && [
+    `${halt.type} ${quoted(halt.messageId)}${halt.sagaId === null ? '' : ` of ${quoted(halt.sagaId)}`} failed ${counted(halt.attempts, 'attempt')}: ${halt.error}`,
+    `Mend the cause, preview with ${commandLine('retry', type, '--dry-run')}, then run ${commandLine('retry', type)}.`,
+    `Or drop the message: ${commandLine('skip', type, halt.messageId, '--reason', 'WHY')}.`,
+  ];
+  return [
+    ...align([
+      [consumer.consumer, consumer.state],
+      ['workers', `${consumer.workers}, on generation ${consumer.generation}`],
+      ['lag', `${lagOf(consumer)} events, ${Math.round(consumer.lagSeconds)}s`],
+      ['instances', `${instances.active} active, ${instances.ended} ended`],
+      ['undelivered', consumer.undelivered],
+      ['dead letters', `${counted(deadLetters.messages, 'message')}, ${counted(deadLetters.commands, 'command')}`],
+    ]),
+    ...section(`Halted at ${halt?.at}`, haltLines ?? [], haltLines ?? []),
+    ...section(
+      'Partitions',
+      partitions,
+      align([
+        ['#', 'EVENT-STORE', 'CAPTURE', 'OWNER'],
+        ...partitions.map(({ partition, checkpoints, owner, blocked }) => [
+          partition,
+          `${checkpoints['event-store']}/${heads['event-store']}`,
+          `${checkpoints.capture}/${heads.capture}`,
+          `${owner ?? '-'}${blocked ? '  (blocked by an unreadable or id-less message)' : ''}`,
+        ]),
+      ]),
+    ),
+    ...section(
+      'Latest actions',
+      actions,
+      align(actions.map(({ at, actor, action, detail }) => [at, actor, action, json(detail)])),
+    ),
+  ];
+}
+
+function effectsOf(step: Step): string[] {
+  return [
+    ...(step.started ? ['started'] : []),
+    ...(step.skipped ? [] : [`state ${json(step.state)}`]),
+    ...step.sent.map(({ type, data }) => `sent ${type} ${json(data)}`),
+    ...step.published.map(({ type, data }) => `published ${type} ${json(data)}`),
+    ...step.scheduled.map((deadline) => `scheduled ${named(deadline)} for ${deadline.dueAt}`),
+    ...step.cancelled.map((deadline) => `cancelled ${named(deadline)}`),
+    ...(step.ended ? ['ended'] : []),
+  ];
+}
+
+function viewStep(step: Step): string[] {
+  const { at, message, skipped, error, operator } = step;
+  return [
+    `${at}  ${message.type} (${message.topic} ${message.id})`,
+    ...indent([
+      ...(skipped ? [`skipped because ${SKIP_CAUSES[skipped]}`] : []),
+      ...(error === null ? [] : [`error: ${error}`]),
+      ...(operator ? [`by ${operator.actor}: ${operator.reason}`] : []),
+      ...effectsOf(step),
+    ]),
+  ];
+}
+
+export function viewInstance(instance: Output<'instance'>): string[] {
+  const { id, version, endedAt, history, next, undelivered, deadlines, commands, truncated } = instance;
+  const title = (name: (typeof truncated)[number], text: string): string =>
+    truncated.includes(name) ? `${text} (the first few; ${commandLine(name)} lists them all)` : text;
+  return [
+    `${id}: ${version === null ? 'not started' : endedAt === null ? 'active' : `ended at ${endedAt}`}`,
+    ...(version === null ? [] : JSON.stringify(instance.state, null, 2).split('\n')),
+    ...section(
+      next === null ? 'History' : `History (for earlier steps, add --after ${next})`,
+      history,
+      history.flatMap(viewStep),
+    ),
+    ...section(title('undelivered', 'Undelivered'), undelivered, tabulate(UNDELIVERED, undelivered)),
+    ...section(title('deadlines', 'Deadlines'), deadlines, tabulate(DEADLINES, deadlines)),
+    ...section(title('commands', 'Commands'), commands, tabulate(COMMANDS, commands)),
+  ];
+}
+
+export function viewExplanation({ id, type, topic, position, time, alsoOn, sagas }: Output<'explain'>): string[] {
+  return [
+    `${type} ${quoted(id)}, stored at ${time} in ${topic}${position === null ? '' : ` at position ${position}`}`,
+    ...(alsoOn ? [`Another event has this id: add --topic ${alsoOn}.`] : []),
+    ...sagas.flatMap(({ type, fate, sagaId, explanation, step }) => [
+      '',
+      `${type}${sagaId === null ? '' : ` ${quoted(sagaId)}`}: ${fate}`,
+      ...indent([explanation, ...(step ? effectsOf(step) : [])]),
+    ]),
+  ];
+}
+
+export function viewPreview({ preview = [], truncated }: Output<'retry'>): string[] {
+  return [
+    preview.length === 0 ? 'Dry run: no message has failed.' : 'Dry run: nothing was stored.',
+    ...preview.flatMap(({ messageId, type, sagaId, explanation, step }) => [
+      '',
+      `${type} ${quoted(messageId)}${sagaId === null ? '' : ` of ${quoted(sagaId)}`}`,
+      ...indent([explanation, ...(step ? effectsOf(step) : [])]),
+    ]),
+    ...(truncated ? ['', 'A retry would deliver more than is shown here.'] : []),
+  ];
+}

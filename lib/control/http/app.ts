@@ -1,0 +1,91 @@
+import { Hono, type MiddlewareHandler, type Context as RequestContext } from 'hono';
+import { secureHeaders } from 'hono/secure-headers';
+import { describeError, SagalineError } from '../../definition/errors.js';
+import { suggest } from '../../definition/nearest.js';
+import { errorFields, type Log } from '../../runtime/log.js';
+import type { Control } from '../control.js';
+import { type Input, isText, PUBLISH, ROUTES, type Route, type RouteName } from '../routes.js';
+import type { Health } from '../schemas.js';
+import { drain, readBody, readJson } from './body.js';
+import { ACTOR_HEADER, UnreachableError } from './client.js';
+import { problem, STATUS_OF } from './problem.js';
+
+const EVENTS_BYTES = 256 * 1024 * 1024;
+const MAX_ACTOR = 200;
+
+export interface HttpOptions {
+  readonly log: Log;
+  /** Who is asking, when the server knows. Without it, the caller's own word is recorded. */
+  readonly actor?: ((context: RequestContext) => string) | undefined;
+  /** Runs before every route, and may refuse the request. */
+  readonly guard?: MiddlewareHandler | undefined;
+}
+
+function claimedActor({ req }: RequestContext): string {
+  const name = Buffer.from(req.header(ACTOR_HEADER) ?? '', 'latin1').toString();
+  return `${name.slice(0, MAX_ACTOR) || 'anonymous'} (over HTTP)`;
+}
+
+async function readInput({ req }: RequestContext, { method }: Route): Promise<object> {
+  const query = req.query();
+  // Ignoring `?sagaId=` or `?dryRun=` would retry far more than was meant.
+  if (method === 'POST' && Object.keys(query).length > 0)
+    throw new SagalineError(
+      'invalid-input',
+      'This route takes no query. Send its fields as a JSON object in the body.',
+    );
+  const fields = method === 'GET' ? query : await readJson(req.raw);
+  return { ...fields, ...req.param() };
+}
+
+function toProblem(error: Error, log: Log): Response {
+  if (error instanceof UnreachableError) return problem(502, 'unreachable', error.message);
+  const { code } = error as SagalineError;
+  if (Object.hasOwn(STATUS_OF, code)) return problem(STATUS_OF[code], code, describeError(error));
+  log.error(errorFields(error), 'A request failed');
+  return problem(500, 'internal', "The request failed. The server's log has the cause.");
+}
+
+/** The control API, for any server that speaks `fetch`. */
+export function httpApp(control: Control, { log, actor = claimedActor, guard }: HttpOptions): Hono {
+  const app = new Hono();
+  const self = ["'self'"];
+  app.use(
+    secureHeaders({
+      strictTransportSecurity: false,
+      contentSecurityPolicy: { defaultSrc: self, imgSrc: [...self, 'data:'], frameAncestors: ["'none'"] },
+    }),
+  );
+  if (guard) app.use(guard);
+
+  const add = (route: Route, handler: (context: RequestContext) => Promise<Response>): void => {
+    const path = route.path.replace('{type}', ':type');
+    app.on(route.method, path, (context) => {
+      context.header('cache-control', 'no-store');
+      return handler(context);
+    });
+    app.all(path, () => problem(405, 'method-not-allowed', `Use ${route.method}.`, { allow: route.method }));
+  };
+
+  for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
+    add(route, async (context) => {
+      const output = await control.call(name, (await readInput(context, route)) as Input<RouteName>, actor(context));
+      if (isText(route))
+        return context.body(output as string, 200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' });
+      return context.json(output as object, name === 'health' && (output as Health).status === 'DOWN' ? 503 : 200);
+    });
+  }
+  add(PUBLISH, async (context) => {
+    const body = readBody(context.req.raw, EVENTS_BYTES);
+    // With no `return`, a fault early in the file leaves the stream open for `drain`.
+    const file = { [Symbol.asyncIterator]: () => ({ next: () => body.next() }) };
+    return context.json(await control.publish(file, 'The body').finally(() => drain(body)));
+  });
+
+  app.notFound(({ req }) => {
+    const paths = [...Object.values(ROUTES), PUBLISH].map(({ path }) => path);
+    return problem(404, 'not-found', `There is no such route.${suggest(req.path, paths)}`);
+  });
+  app.onError((error) => toProblem(error, log));
+  return app;
+}

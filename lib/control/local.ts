@@ -1,0 +1,58 @@
+import type { Engine } from '../runtime/engine.js';
+import { type Control, parseInput } from './control.js';
+import { links, openApiDocument } from './openapi.js';
+import { commands, retryCommands, skipCommand } from './operations/commands.js';
+import type { Context } from './operations/context.js';
+import { deadlines } from './operations/deadlines.js';
+import { explain } from './operations/explain.js';
+import { health } from './operations/health.js';
+import { instance, instances } from './operations/instances.js';
+import { pause, resume } from './operations/pause.js';
+import { prometheus } from './operations/prometheus.js';
+import { type CheckEvents, publish } from './operations/publish.js';
+import { redeliver } from './operations/redeliver.js';
+import { retry } from './operations/retry.js';
+import { skip } from './operations/skip.js';
+import { consumer, consumers, sagas } from './operations/status.js';
+import { terminate } from './operations/terminate.js';
+import { undelivered } from './operations/undelivered.js';
+import type { Output, Parsed, RouteName } from './routes.js';
+
+const OPERATIONS: { [Name in RouteName]: (context: Context, input: Parsed<Name>) => Promise<Output<Name>> } = {
+  links: async () => links(),
+  health,
+  openapi: async () => openApiDocument(),
+  prometheus,
+  sagas,
+  consumers,
+  consumer,
+  undelivered,
+  pause,
+  resume,
+  retry,
+  skip,
+  redeliver,
+  instances,
+  instance,
+  terminate,
+  explain,
+  deadlines,
+  commands,
+  retryCommands,
+  skipCommand,
+  settings: async ({ engine }) => ({ items: [...engine.settings.entries], next: null }),
+};
+
+export interface LocalOptions {
+  /** Checks an events file whole. */
+  readonly checkEvents: CheckEvents;
+  /** Settings that were written after the startup and refused, each as a sentence. */
+  readonly rejectedSettings?: (() => readonly string[]) | undefined;
+}
+
+export function localControl(engine: Engine, { checkEvents, rejectedSettings = () => [] }: LocalOptions): Control {
+  return {
+    call: async (name, input, actor) => OPERATIONS[name]({ engine, actor, rejectedSettings }, parseInput(name, input)),
+    publish: (file, name) => publish(engine, checkEvents, file, name),
+  };
+}

@@ -1,0 +1,116 @@
+import * as z from 'zod';
+import { SagalineError } from '../../definition/errors.js';
+import { suggest } from '../../definition/nearest.js';
+import type { Engine } from '../../runtime/engine.js';
+import type { Scope, StoredCommand } from '../../storage/port/control.js';
+import { MAX_LIMIT, type Output, type Parsed } from '../routes.js';
+import type { Command } from '../schemas.js';
+import { act } from './act.js';
+import { type Context, checkScope } from './context.js';
+import { fromCursor, toPage } from './paging.js';
+import { readConsumers } from './status.js';
+import { operatorDetail } from './steps.js';
+import { iso, quoted } from './words.js';
+
+const WAITS: Record<Command['waitsFor'], string> = {
+  operator: 'It waits for an operator to retry or skip it.',
+  handler: 'Its handler is running.',
+  'earlier-command': 'It waits for an earlier command of its instance.',
+  retry: 'It waits for its next attempt.',
+  worker: 'It waits for a worker.',
+};
+
+function findWait({ status, isRunning, hasEarlier, attempts }: StoredCommand): Command['waitsFor'] {
+  if (status === 'dead-lettered') return 'operator';
+  if (isRunning) return 'handler';
+  if (hasEarlier) return 'earlier-command';
+  return attempts > 0 ? 'retry' : 'worker';
+}
+
+function toCommand(row: StoredCommand): Command {
+  const { id, type, sagaType, sagaId, status, attempts, error } = row;
+  const waitsFor = findWait(row);
+  return {
+    commandId: id,
+    type,
+    sagaType,
+    sagaId,
+    data: JSON.parse(row.data),
+    sentAt: iso(row.sentAt),
+    status,
+    attempts,
+    error,
+    nextAttemptAt: row.isRunning || row.hasEarlier ? null : iso(row.dueAt),
+    waitsFor,
+    explanation: WAITS[waitsFor],
+  };
+}
+
+export async function commands(
+  { engine }: Context,
+  { after, ...request }: Parsed<'commands'>,
+): Promise<Output<'commands'>> {
+  checkScope(engine, request);
+  const listed = await engine.storage.listCommands({ ...request, after: fromCursor(z.int(), after) });
+  return toPage(listed, ({ seq }) => seq, toCommand);
+}
+
+async function requireCommand(
+  { storage }: Engine,
+  { sagaType, sagaId }: Scope,
+  commandId: string,
+): Promise<StoredCommand> {
+  const [row, twin] = (await storage.listCommands({ sagaType, sagaId, commandId, limit: 2 })).rows;
+  // A saga may choose its commands' ids.
+  if (row && twin && sagaId === undefined)
+    throw new SagalineError(
+      'conflict',
+      `Several commands have the id ${quoted(commandId)}. Give the saga type and the saga id too.`,
+    );
+  if (row) return row;
+  const { rows } = await storage.listCommands({ sagaType, sagaId, limit: MAX_LIMIT });
+  throw new SagalineError(
+    'not-found',
+    `No command ${quoted(commandId)} is outstanding: it has run or been skipped, or the id is wrong.${suggest(
+      commandId,
+      rows.map(({ id }) => id),
+    )}`,
+  );
+}
+
+export async function retryCommands(
+  context: Context,
+  input: Parsed<'retryCommands'>,
+): Promise<Output<'retryCommands'>> {
+  const { engine } = context;
+  const { commandId } = input;
+  checkScope(engine, input);
+  const { sagaType, sagaId } = commandId === undefined ? input : await requireCommand(engine, input, commandId);
+  const stored = [...(await readConsumers(engine.storage)).keys()];
+  let retried = 0;
+  for (const type of sagaType === undefined ? stored.filter((each) => engine.rules.has(each)) : [sagaType]) {
+    const detail = { type, sagaId, commandId };
+    const done = await act(context, 'retry-commands', detail, async (tx) => ({
+      retried: await tx.retryCommands(type, sagaId ?? null, commandId ?? null),
+    }));
+    retried += done.retried;
+  }
+  return { retried };
+}
+
+export async function skipCommand(context: Context, input: Parsed<'skipCommand'>): Promise<Output<'skipCommand'>> {
+  const { engine, actor } = context;
+  const { commandId, reason } = input;
+  checkScope(engine, input);
+  const { seq, type, sagaType, sagaId, error } = await requireCommand(engine, input, commandId);
+  const record = { type: sagaType, commandId, sagaId, reason };
+  await act(context, 'skip-command', record, async (tx) => {
+    const detail = operatorDetail(actor, reason, { error });
+    if (await tx.dropCommands({ sagaType, sagaId, seq, skipped: 'operator', detail })) return {};
+    const { rows } = await tx.listCommands({ sagaType, sagaId, commandId, limit: 1 });
+    const cause =
+      rows.length > 0 ? 'is running, and may take effect. Try again if it fails' : 'has just left the outbox';
+    throw new SagalineError('conflict', `The command ${quoted(commandId)} was not skipped: it ${cause}.`);
+  });
+  return { commandId, type, sagaType, sagaId };
+}

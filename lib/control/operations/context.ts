@@ -1,0 +1,14 @@
+import { SagalineError } from '../../definition/errors.js';
+import { type Engine, requireRules } from '../../runtime/engine.js';
+import type { Scope } from '../../storage/port/control.js';
+
+export interface Context {
+  readonly engine: Engine;
+  readonly actor: string;
+  rejectedSettings(): readonly string[];
+}
+
+export function checkScope(engine: Engine, { sagaType, sagaId }: Scope): void {
+  if (sagaType !== undefined) requireRules(engine, sagaType);
+  else if (sagaId !== undefined) throw new SagalineError('invalid-input', 'A saga id needs its saga type. Give both.');
+}

@@ -1,0 +1,125 @@
+import { randomUUID } from 'node:crypto';
+import { describeError } from '../../definition/errors.js';
+import { type Call, type CallResult, callHandler } from '../../delivery/call.js';
+import { deliver } from '../../delivery/deliver.js';
+import type { Subject } from '../../delivery/instance-run.js';
+import type { Incoming, InstanceChanges, Undelivered } from '../../delivery/model.js';
+import { hasFailed } from '../../delivery/queue.js';
+import type { SagaRules } from '../../delivery/rules.js';
+import type { Engine } from '../../runtime/engine.js';
+import { load } from '../../runtime/load.js';
+import { startTimer, timeoutError } from '../../runtime/timeout.js';
+import type { Preview } from '../schemas.js';
+import { toStep } from './steps.js';
+import { quoted, SKIP_CAUSES } from './words.js';
+
+const MAX_INSTANCES = 20;
+const MAX_MESSAGES = 50;
+const MAX_BYTES = 512 * 1024;
+/** API Gateway waits 30 seconds for an answer. */
+const MAX_TIME = 20_000;
+
+/** Null when the dry run is out of time, or must not run the handler. */
+async function run(call: Call, endsAt: number): Promise<CallResult | null> {
+  // It would kill this process too.
+  if (call.deadly) return null;
+  const { handlerTimeout } = call.rules.settings;
+  const left = Math.max(0, endsAt - performance.now());
+  const controller = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<CallResult | null>((resolve) => {
+    timer = startTimer(Math.min(handlerTimeout, left), () => {
+      resolve(handlerTimeout <= left ? { error: timeoutError(handlerTimeout) } : null);
+      controller.abort(timeoutError(handlerTimeout));
+    });
+  });
+  const result = callHandler(call, { newId: randomUUID, signal: () => controller.signal });
+  return Promise.race([result, late]).finally(() => clearTimeout(timer));
+}
+
+function withFreshAttempts(row: Undelivered, now: number): Undelivered {
+  return hasFailed(row.standing)
+    ? { ...row, standing: { ...row.standing, status: 'failed', attempts: 0, dueAt: now } }
+    : row;
+}
+
+function previewsOf({ sagaId, undelivered }: Subject, changes: InstanceChanges | undefined, now: number): Preview[] {
+  const { steps = [], failures = [], moved = [] } = changes ?? {};
+  const about = ({ id, type }: Incoming): Pick<Preview, 'messageId' | 'type' | 'sagaId'> => ({
+    messageId: id,
+    type,
+    sagaId,
+  });
+  const taken = steps.map(({ message, skipped, ...step }): Preview => {
+    const isEvent = message.topic === 'capture' || message.topic === 'event-store';
+    return {
+      ...about(message),
+      outcome: skipped ? 'skipped' : 'applied',
+      explanation: skipped ? `It would be skipped because ${SKIP_CAUSES[skipped]}.` : 'It would be applied.',
+      step: toStep({
+        ...message,
+        ...step,
+        ...about(message),
+        skipped,
+        recordedAt: now,
+        data: isEvent ? message.data : null,
+      }),
+    };
+  });
+  const done = new Set(steps.map(({ message }) => message));
+  const left = undelivered
+    .filter(({ message, cut }) => !cut && !done.has(message))
+    .toSorted((a, b) => a.seq - b.seq)
+    .map(({ message, standing }): Preview => {
+      const failure = failures.find((each) => each.message === message);
+      const owner = moved.find((each) => each.message === message)?.sagaId;
+      let explanation = 'It would stay in the queue, behind an earlier message or until its instance starts.';
+      if (failure) explanation = `It would fail: ${describeError(failure.error)}`;
+      else if (owner !== undefined) explanation = `It can be read now, and would join the queue of ${quoted(owner)}.`;
+      else if (standing.deadly) explanation = 'It has killed a process before, so a dry run does not try it.';
+      else if (hasFailed(standing)) explanation = "Its handler did not finish within the dry run's time.";
+      return { ...about(message), outcome: failure ? 'failed' : 'waiting', explanation, step: null };
+    });
+  return [...taken, ...left];
+}
+
+/** Delivers the queues that a retry would, and keeps the changes to itself. */
+export async function dryRun(
+  engine: Engine,
+  real: SagaRules,
+  sagaId: string | null,
+  now: number,
+): Promise<{ preview: Preview[]; truncated: boolean }> {
+  // An app's own error handler may raise an alarm, and nothing has really failed.
+  const rules: SagaRules = { ...real, settings: { ...real.settings, errorHandler: 'halt' } };
+  const endsAt = performance.now() + MAX_TIME;
+  const { rows, more } = await engine.storage.listFailures(rules.type, sagaId, MAX_INSTANCES);
+  const preview: Preview[] = [];
+  let truncated = more;
+  let bytes = 0;
+  const isSpent = (): boolean => bytes >= MAX_BYTES || performance.now() >= endsAt;
+
+  for (const { sagaId, seq, partition } of rows) {
+    if (isSpent()) return { preview, truncated: true };
+    const request = { sagaId, seq: sagaId === null ? seq : null, run: MAX_MESSAGES };
+    const [found] = (await load(engine, { sagaType: rules.type, subjects: [request], deadlines: [] })).subjects;
+    if (!found) continue;
+    const undelivered = found.undelivered.map((row) => withFreshAttempts(row, now));
+    const subject: Subject = { ...found, sagaId, partition, passedAt: null, undelivered };
+    let isCut = false;
+    const { changes } = await deliver(rules, now, [{ subject }], {
+      async run(call) {
+        isCut ||= isSpent();
+        const result = isCut ? null : await run(call, endsAt);
+        if (result && 'bytes' in result) bytes += result.bytes;
+        return result;
+      },
+      isSpent: () => false,
+      concurrency: 1,
+      maxBytes: Infinity,
+    });
+    preview.push(...previewsOf(subject, changes.get(subject), now).filter(({ step }) => step || !isCut));
+    truncated ||= isCut || undelivered.some(({ cut }) => cut);
+  }
+  return { preview, truncated };
+}

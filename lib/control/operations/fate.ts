@@ -1,0 +1,101 @@
+import { partitionOf } from '../../delivery/partition.js';
+import { route } from '../../delivery/route.js';
+import type { SagaRules } from '../../delivery/rules.js';
+import type { StoredConsumer, StoredEvent, StoredPartition, StoredUndelivered } from '../../storage/port/control.js';
+import type { Operations } from '../../storage/port/storage.js';
+import type { Fate, Step } from '../schemas.js';
+import { toStep } from './steps.js';
+import { toUndelivered } from './undelivered.js';
+import { commandLine, counted, iso, quoted, SKIP_CAUSES } from './words.js';
+
+type Verdict = [fate: Fate['fate'], explanation: string];
+
+/** What keeps the whole type from moving, as a sentence with its leading space. */
+function standstill({ sagaType, halt, paused, workers }: StoredConsumer): string {
+  if (halt) return ` The saga type is halted: see ${commandLine('status', sagaType)}.`;
+  if (paused) return ` The saga type is paused: run ${commandLine('resume', sagaType)}.`;
+  return workers === 0 ? ` The saga type has no worker: start one with ${commandLine('run')}.` : '';
+}
+
+function ofUndelivered(type: string, row: StoredUndelivered): Verdict {
+  const { sagaId, messageId, status, reason, attempts, error, dueAt } = row;
+  if (reason === 'awaiting-start') {
+    const until = dueAt === null ? '' : `, and is dropped if none has come by ${iso(dueAt)}`;
+    return ['held', `It is held for the event that starts its instance${until}.`];
+  }
+  if (status === 'waiting') {
+    const queue = commandLine('undelivered', type, ...(sagaId === null ? [] : ['--id', sagaId]));
+    return ['waiting', dueAt === null ? `It waits behind an earlier message: see ${queue}.` : 'It waits for its turn.'];
+  }
+  const failure = `${counted(attempts, 'attempt')}, the last with ${quoted(error ?? '')}`;
+  const fix = `Mend the cause and run ${commandLine('retry', type)}, or ${commandLine('skip', type, messageId, '--reason', 'WHY')}.`;
+  if (status === 'dead-lettered') return ['dead-lettered', `It is dead-lettered after ${failure}. ${fix}`];
+  if (attempts === 0) return ['failed', `It failed with ${quoted(error ?? '')}, and has been given fresh attempts.`];
+  return ['failed', `It has failed ${failure}. ${dueAt === null ? fix : `The next is at ${iso(dueAt)}.`}`];
+}
+
+function ofStep({ at, skipped, error, operator }: Step): Verdict {
+  if (!skipped) return ['applied', `It was applied at ${at}.`];
+  const by = operator ? ` ${quoted(operator.actor)} gave the reason ${quoted(operator.reason)}.` : '';
+  const failure = error === null ? '' : ` Its last error was ${quoted(error)}.`;
+  const text = `It was skipped at ${at} because ${SKIP_CAUSES[skipped]}.${by}${failure}`;
+  return [skipped === 'filtered' ? 'filtered' : 'skipped', text];
+}
+
+/** For an event that the type has no record of. */
+function ofUnrecorded(stored: StoredConsumer, event: StoredEvent, partition: StoredPartition | undefined): Verdict {
+  const { sagaType, reads, startedAfter } = stored;
+  const { id, type, topic, position } = event;
+  const readAfter = new Map(Object.entries(reads[topic])).get(type);
+  if (readAfter === undefined) return ['not-handled', `The saga does not handle ${type} from ${topic}.`];
+
+  if (position !== null && position <= Math.max(startedAfter[topic], readAfter)) {
+    const began = position <= startedAfter[topic] ? 'began with `start: latest`' : `began to handle ${type}`;
+    return [
+      'before-start',
+      `It was stored before the saga ${began}. ${commandLine('redeliver', sagaType, id)} delivers it.`,
+    ];
+  }
+  if (position !== null && position <= (partition?.checkpoints[topic] ?? 0))
+    return ['unrecorded', 'It was read, and retention has since removed the record of what became of it.'];
+
+  const blocked = partition?.blocked
+    ? ` An unreadable or id-less message blocks its partition: see ${commandLine('undelivered', sagaType)}.`
+    : '';
+  const fate = stored.halt ? 'halted' : stored.paused ? 'paused' : 'unread';
+  return [fate, `It has not been read yet.${standstill(stored)}${blocked}`];
+}
+
+/** What one saga type did with an event. It looks in the order that an event moves, so none slips between two looks. */
+export async function readFate(
+  storage: Operations,
+  rules: SagaRules,
+  stored: StoredConsumer | undefined,
+  event: StoredEvent,
+): Promise<Fate> {
+  const { type } = rules;
+  const { id, topic, position } = event;
+  const routed = route(rules, event);
+  const sagaId = 'sagaId' in routed ? routed.sagaId : null;
+  const toFate = ([fate, explanation]: Verdict, more?: Partial<Fate>): Fate => ({
+    type,
+    fate,
+    sagaId,
+    explanation,
+    step: null,
+    undelivered: null,
+    ...more,
+  });
+  if (!stored) return toFate(['unread', `No startup has seen this saga type yet. Run ${commandLine('migrate')}.`]);
+
+  const partition = (await storage.readPartitions(type))[partitionOf(sagaId ?? id, stored.partitions)];
+  const row = (await storage.findUndelivered(type, id)).find((each) => each.topic === topic);
+  if (row) {
+    const [fate, explanation] = ofUndelivered(type, row);
+    return toFate([fate, explanation + standstill(stored)], { sagaId: row.sagaId, undelivered: toUndelivered(row) });
+  }
+  const recorded = position === null ? null : await storage.findEventStep(type, topic, position);
+  if (!recorded) return toFate(ofUnrecorded(stored, event, partition));
+  const step = toStep(recorded);
+  return toFate(ofStep(step), { sagaId: recorded.sagaId, step });
+}

@@ -1,0 +1,135 @@
+import * as z from 'zod';
+import { toMilliseconds } from '../../definition/duration.js';
+import { SagalineError } from '../../definition/errors.js';
+import { suggest } from '../../definition/nearest.js';
+import type { SagaStore } from '../../definition/saga-store.js';
+import { type Engine, requireRules } from '../../runtime/engine.js';
+import { findInstance } from '../../runtime/load.js';
+import type { InstanceFilter, Listed, ListRequest, StoredInstance } from '../../storage/port/control.js';
+import { MAX_LIMIT, type Output, type Parsed } from '../routes.js';
+import type { Instance } from '../schemas.js';
+import { commands } from './commands.js';
+import type { Context } from './context.js';
+import { deadlines } from './deadlines.js';
+import { fromCursor, toCursor, toPage } from './paging.js';
+import { toStep } from './steps.js';
+import { undelivered } from './undelivered.js';
+import { commandLine, iso, quoted, SKIP_CAUSES } from './words.js';
+
+/** A search that has found too little by then gives what it has, and a cursor to go on from. */
+const SEARCH_TIME = 2000;
+const PAGE_BYTES = 1024 * 1024;
+const OWN_STORE_BATCH = 100;
+const OUTSTANDING = 100;
+
+export function storeOf({ ownStore, storage }: Engine): SagaStore {
+  return ownStore ?? storage.builtInStore;
+}
+
+async function listStored(
+  { ownStore, storage }: Engine,
+  type: string,
+  request: ListRequest<string> & InstanceFilter,
+): Promise<Listed<StoredInstance>> {
+  if (!ownStore) return storage.listInstances(type, request);
+  if (!ownStore.list)
+    throw new SagalineError(
+      'conflict',
+      "The app's store cannot list instances. Give it a `list` method, or look one up by id.",
+    );
+  if (request.idleFor !== undefined)
+    throw new SagalineError(
+      'invalid-input',
+      "The app's own store does not tell when an instance changed. Use another filter.",
+    );
+  const limit = Math.min(request.limit, OWN_STORE_BATCH);
+  const page = { after: request.after ?? null, limit: limit + 1 };
+  const found = await storage.transaction(async ({ db }) => (await ownStore.list?.(db, type, page)) ?? []);
+  const rows = found.slice(0, limit).map(({ id, state, version, ended, endedAt }) => ({
+    id,
+    state: JSON.stringify(state) ?? 'null',
+    version,
+    endedAt: ended ? (endedAt?.getTime() ?? 0) : null,
+  }));
+  return { rows, more: found.length > limit };
+}
+
+function hasValue(state: unknown, field: string, value: string | undefined): boolean {
+  const child = (parent: unknown, name: string): unknown =>
+    typeof parent === 'object' && parent && Object.hasOwn(parent, name) ? Reflect.get(parent, name) : undefined;
+  const found = child(state, field) ?? field.split('.').reduce(child, state);
+  return (typeof found === 'string' ? found : JSON.stringify(found)) === value;
+}
+
+export async function instances({ engine }: Context, input: Parsed<'instances'>): Promise<Output<'instances'>> {
+  const { type, status, field, value, limit } = input;
+  requireRules(engine, type);
+  if ((field === undefined) !== (value === undefined))
+    throw new SagalineError('invalid-input', 'The fields "field" and "value" go together. Give both.');
+  const filter = { status, idleFor: input.idleFor === undefined ? undefined : toMilliseconds(input.idleFor) };
+  const endsAt = performance.now() + SEARCH_TIME;
+  const items: Instance[] = [];
+  let after = fromCursor(z.string(), input.after);
+  let bytes = 0;
+
+  for (;;) {
+    const batch = field === undefined ? limit - items.length : MAX_LIMIT;
+    const { rows, more } = await listStored(engine, type, { ...filter, after, limit: batch });
+    for (const row of rows) {
+      const item = { ...row, state: JSON.parse(row.state), endedAt: iso(row.endedAt) };
+      const hasStatus = !status || (status === 'ended') === (row.endedAt !== null);
+      if (hasStatus && (field === undefined || hasValue(item.state, field, value))) {
+        if (items.length === limit || bytes >= PAGE_BYTES) return { items, next: toCursor(after) };
+        items.push(item);
+        bytes += row.state.length;
+      }
+      after = row.id;
+    }
+    if (!more) return { items, next: null };
+    if (items.length === limit || performance.now() >= endsAt) return { items, next: toCursor(after) };
+  }
+}
+
+async function unknownId({ storage, ownStore }: Engine, type: string, id: string): Promise<SagalineError> {
+  const [step] = (await storage.listSteps(type, id, { limit: 1 })).rows;
+  const hint = step?.skipped
+    ? ` Its last message was skipped because ${SKIP_CAUSES[step.skipped]}: see ${commandLine('explain', step.messageId)}.`
+    : suggest(id, ownStore ? [] : await storage.readNearbyIds(type, id));
+  return new SagalineError('not-found', `Saga "${type}" has no instance ${quoted(id)}.${hint}`);
+}
+
+/** An id is known by its instance or, while its start is failing or awaited, by its undelivered messages. */
+export async function requireKnownId(engine: Engine, type: string, id: string): Promise<void> {
+  const { rows } = await engine.storage.listUndelivered(type, { sagaId: id, limit: 1 });
+  if (rows.length === 0 && !(await findInstance(engine, type, id))) throw await unknownId(engine, type, id);
+}
+
+export async function instance(context: Context, input: Parsed<'instance'>): Promise<Output<'instance'>> {
+  const { engine } = context;
+  const { type, id, limit } = input;
+  requireRules(engine, type);
+  const after = fromCursor(z.int(), input.after);
+  const scope = { sagaId: id, limit: OUTSTANDING };
+  // The queue first: a message that is applied meanwhile then shows twice, and never not at all.
+  const queue = await undelivered(context, { type, ...scope });
+  const found = await findInstance(engine, type, id);
+  if (!found && queue.items.length === 0) throw await unknownId(engine, type, id);
+  const lists = {
+    deadlines: await deadlines(context, { sagaType: type, ...scope }),
+    commands: await commands(context, { sagaType: type, ...scope }),
+    undelivered: queue,
+  };
+  const steps = toPage(await engine.storage.listSteps(type, id, { after, limit }), ({ seq }) => seq, toStep);
+  return {
+    id,
+    state: found?.state ?? null,
+    version: found?.version ?? null,
+    endedAt: found?.endedAt?.toISOString() ?? null,
+    deadlines: lists.deadlines.items,
+    commands: lists.commands.items,
+    undelivered: queue.items,
+    history: steps.items.reverse(),
+    next: steps.next,
+    truncated: (['deadlines', 'commands', 'undelivered'] as const).filter((name) => lists[name].next !== null),
+  };
+}

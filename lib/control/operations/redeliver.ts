@@ -1,0 +1,36 @@
+import { describeError, SagalineError } from '../../definition/errors.js';
+import type { IncomingEvent } from '../../delivery/model.js';
+import { partitionOf } from '../../delivery/partition.js';
+import { route } from '../../delivery/route.js';
+import { requireRules } from '../../runtime/engine.js';
+import type { Output, Parsed } from '../routes.js';
+import type { Fate } from '../schemas.js';
+import { act } from './act.js';
+import type { Context } from './context.js';
+import { requireEvents } from './explain.js';
+import { readFate } from './fate.js';
+import { quoted } from './words.js';
+
+/** With any other, the event was applied, may have been, or is still on its way. */
+const PASSED_OVER: readonly Fate['fate'][] = ['skipped', 'filtered', 'before-start'];
+
+export async function redeliver(context: Context, input: Parsed<'redeliver'>): Promise<Output<'redeliver'>> {
+  const { type, messageId } = input;
+  const rules = requireRules(context.engine, type);
+  const events = await requireEvents(context.engine, messageId);
+  const refusal = (cause: string): SagalineError =>
+    new SagalineError('conflict', `The event ${quoted(messageId)} cannot be redelivered. ${cause}`);
+
+  return act(context, 'redeliver', input, async (tx, stored) => {
+    const fates: Fate[] = [];
+    for (const event of events) fates.push(await readFate(tx, rules, stored, event));
+    const event = events[fates.findIndex(({ fate }) => PASSED_OVER.includes(fate))] as IncomingEvent | undefined;
+    if (!event) throw refusal((fates[0] as Fate).explanation);
+
+    const found = route(rules, event);
+    if (found.kind === 'broken') throw refusal(`It still cannot be read: ${describeError(found.error)}`);
+    if (found.kind !== 'event') throw refusal('The saga does not handle it, or `when` is still false for it.');
+    await tx.queueEvent(type, found.sagaId, partitionOf(found.sagaId, stored.partitions), event);
+    return { messageId, sagaId: found.sagaId };
+  });
+}

@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { SagalineError } from '../../definition/errors.js';
+import { requireRules } from '../../runtime/engine.js';
+import { MAX_LIMIT, type Output, type Parsed } from '../routes.js';
+import { act } from './act.js';
+import type { Context } from './context.js';
+import { requireKnownId, storeOf } from './instances.js';
+import { operatorDetail } from './steps.js';
+import { commandLine, quoted } from './words.js';
+
+export async function terminate(context: Context, input: Parsed<'terminate'>): Promise<Output<'terminate'>> {
+  const { engine, actor } = context;
+  const { type, sagaId, reason } = input;
+  requireRules(engine, type);
+  await requireKnownId(engine, type, sagaId);
+  const store = storeOf(engine);
+
+  return act(context, 'terminate', input, async (tx, { halt }) => {
+    const found = await store.find(tx.db, type, sagaId);
+    // An ended instance's last commands are often its compensation, so they are not dropped in passing.
+    if (!found || found.ended) {
+      throw new SagalineError(
+        'conflict',
+        `The instance ${quoted(sagaId)} has ${found ? 'ended already' : 'not started'}. See what is outstanding with ${commandLine('show', type, sagaId)}, and skip what should not run.`,
+      );
+    }
+    const { state, upgradeCount, version } = found;
+    await store.save(tx.db, type, sagaId, { state, upgradeCount, ended: true }, version);
+
+    const dropping = {
+      sagaType: type,
+      sagaId,
+      seq: null,
+      skipped: 'terminated',
+      detail: operatorDetail(actor, reason),
+    } as const;
+    const commands = await tx.dropCommands(dropping);
+    const messages = await tx.dropMessages({ ...dropping, orphan: false });
+    const deadlines = await tx.recordEnd(type, {
+      sagaId,
+      messageId: randomUUID(),
+      type: 'terminate',
+      topic: 'operator',
+      skipped: null,
+      state: JSON.stringify(state) ?? 'null',
+      detail: operatorDetail(actor, reason, { ended: true }),
+    });
+    if (halt?.sagaId === sagaId) await tx.liftHalt(type);
+    const { rows } = await tx.listCommands({ sagaType: type, sagaId, limit: MAX_LIMIT });
+    return { sagaId, dropped: { deadlines, commands, messages }, running: rows.map(({ id }) => id) };
+  });
+}

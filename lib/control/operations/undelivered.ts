@@ -1,0 +1,21 @@
+import * as z from 'zod';
+import { requireRules } from '../../runtime/engine.js';
+import type { StoredUndelivered } from '../../storage/port/control.js';
+import type { Output, Parsed } from '../routes.js';
+import type { Undelivered } from '../schemas.js';
+import type { Context } from './context.js';
+import { fromCursor, toPage } from './paging.js';
+import { iso } from './words.js';
+
+export function toUndelivered({ seq: _seq, partition: _partition, dueAt, ...row }: StoredUndelivered): Undelivered {
+  return { ...row, position: row.topic === 'command-failure' ? null : row.position, nextAttemptAt: iso(dueAt) };
+}
+
+export async function undelivered(
+  { engine }: Context,
+  { type, after, ...request }: Parsed<'undelivered'>,
+): Promise<Output<'undelivered'>> {
+  requireRules(engine, type);
+  const listed = await engine.storage.listUndelivered(type, { ...request, after: fromCursor(z.int(), after) });
+  return toPage(listed, ({ seq }) => seq, toUndelivered);
+}

@@ -1,0 +1,35 @@
+import type { SkipReason } from '../../delivery/model.js';
+
+export function iso(ms: number): string;
+export function iso(ms: number | null): string | null;
+export function iso(ms: number | null): string | null {
+  return ms === null ? null : new Date(ms).toISOString();
+}
+
+export function quoted(text: string): string {
+  return JSON.stringify(text);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** A command line that is safe to paste into a shell, whatever the ids in it. */
+export function commandLine(...words: string[]): string {
+  const safe = words.map((word) => (/^[\w.:@/=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`));
+  return `\`sagaline ${safe.join(' ')}\``;
+}
+
+/** Each ends the sentence "It was skipped because…". */
+export const SKIP_CAUSES: Record<SkipReason, string> = {
+  filtered: '`when` was false for it',
+  'no-instance': 'its instance did not exist',
+  'start-timeout': 'no start came within start-timeout',
+  ended: 'its instance had ended',
+  'not-ended': 'only `afterEnd` handles it, and its instance had not ended',
+  'not-handled': 'the saga no longer handled it',
+  cancelled: 'the deadline was cancelled or moved',
+  'error-handler': 'it used up its attempts and the error handler chose to skip it',
+  operator: 'an operator chose to',
+  terminated: 'its instance was terminated',
+};

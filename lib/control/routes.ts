@@ -1,0 +1,196 @@
+import * as z from 'zod';
+import { describeError } from '../definition/errors.js';
+import { checkId } from '../definition/limits.js';
+import { TOPICS } from '../definition/message.js';
+import * as out from './schemas.js';
+
+export const MAX_LIMIT = 1000;
+
+const id = z
+  .string()
+  .min(1)
+  .check((context) => {
+    try {
+      checkId('It', context.value);
+    } catch (error) {
+      if (context.value) context.issues.push({ code: 'custom', input: context.value, message: describeError(error) });
+    }
+  });
+/** `42` and `"42"` are one id. */
+const bodyId = z.union([id, z.int().transform(String)], { error: 'It must be a string or a safe integer.' });
+const type = z.string().describe('The saga type.');
+const reason = z.string().trim().min(1, 'It must not be empty.').max(1000).describe('Why, for the record.');
+const page = {
+  after: z.string().optional().describe('The `next` of the page before.'),
+  limit: z.coerce.number<number | string>().int().min(1).max(MAX_LIMIT).default(100),
+};
+const scope = { sagaType: type.optional(), sagaId: id.optional().describe('Needs `sagaType`.') };
+const acted = z.object({ type: z.string(), state: out.SagaState });
+
+export interface Route<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodType = z.ZodType> {
+  readonly method: 'GET' | 'POST';
+  readonly path: string;
+  readonly summary: string;
+  /** `{type}` comes from the path; the rest from the query of a GET or the body of a POST. */
+  readonly input: Input;
+  /** A string is sent as plain text. */
+  readonly output: Output;
+}
+
+function route<Shape extends z.ZodRawShape, Output extends z.ZodType>(
+  address: `${Route['method']} /${string}`,
+  summary: string,
+  input: Shape,
+  output: Output,
+): Route<z.ZodObject<Shape, z.core.$strict>, Output> {
+  const [method, path] = address.split(' ') as [Route['method'], string];
+  return { method, path, summary, input: z.strictObject(input), output };
+}
+
+/** Every operation. HTTP, the OpenAPI document, the client and the CLI all work from this table. */
+export const ROUTES = {
+  links: route(
+    'GET /actuator',
+    'Links to every endpoint',
+    {},
+    z.object({ _links: z.record(z.string(), z.object({ href: z.string(), templated: z.boolean() })) }),
+  ),
+  health: route('GET /actuator/health', 'UP (200) or DOWN (503), with causes', {}, out.Health),
+  openapi: route('GET /actuator/openapi.json', 'This document', {}, z.record(z.string(), z.unknown())),
+  prometheus: route('GET /actuator/prometheus', 'Metrics in the Prometheus text format', {}, z.string()),
+  sagas: route(
+    'GET /actuator/sagas',
+    'Every saga type at a glance',
+    page,
+    out.listOf(out.Saga).extend({ stranded: z.array(out.Stranded) }),
+  ),
+  consumers: route('GET /actuator/consumers', 'Every consumer', page, out.listOf(out.Consumer)),
+  consumer: route(
+    'GET /actuator/consumers/saga/{type}',
+    "One consumer's partitions, owners, checkpoints and halt, and the latest actions on it",
+    { type },
+    out.Consumer.extend({ actions: z.array(out.Action) }),
+  ),
+  undelivered: route(
+    'GET /actuator/consumers/saga/{type}/undelivered',
+    'Undelivered messages, oldest first',
+    { type, sagaId: id.optional(), status: out.UndeliveredStatus.optional(), ...page },
+    out.listOf(out.Undelivered),
+  ),
+  pause: route('POST /actuator/consumers/saga/{type}/pause', 'Stop applying messages', { type }, acted),
+  resume: route(
+    'POST /actuator/consumers/saga/{type}/resume',
+    'End a pause, and lift a halt with fresh attempts',
+    { type },
+    acted.extend({ retried: z.int() }),
+  ),
+  retry: route(
+    'POST /actuator/consumers/saga/{type}/retry',
+    'Give failed messages fresh attempts, or show what they would do',
+    { type, sagaId: bodyId.optional(), dryRun: z.boolean().default(false) },
+    acted.extend({
+      retried: z.int(),
+      preview: z.array(out.Preview).optional().describe('From a dry run.'),
+      truncated: z.boolean().optional().describe('The dry run left some messages out.'),
+    }),
+  ),
+  skip: route(
+    'POST /actuator/consumers/saga/{type}/skip',
+    'Drop one undelivered message; 409 if it was applied first',
+    { type, messageId: bodyId, reason },
+    acted.extend({
+      messageId: z.string(),
+      sagaId: z.string().nullable(),
+      outcome: z.enum(['skipped', 'already-skipped']),
+    }),
+  ),
+  redeliver: route(
+    'POST /actuator/consumers/saga/{type}/redeliver',
+    'Deliver an event that was skipped',
+    { type, messageId: bodyId },
+    acted.extend({ messageId: z.string(), sagaId: z.string() }),
+  ),
+  instances: route(
+    'GET /actuator/sagas/{type}/instances',
+    'Instances, by id',
+    {
+      type,
+      status: z.enum(['active', 'ended']).optional(),
+      idleFor: z.string().optional().describe('Only those that have not changed for this duration.'),
+      field: z.string().min(1).optional().describe('A field of the state, or a dotted path. Needs `value`.'),
+      value: z.string().optional().describe("The field's value: a string as it is, anything else as JSON."),
+      ...page,
+    },
+    out.listOf(out.Instance),
+  ),
+  instance: route(
+    'GET /actuator/sagas/{type}/instance',
+    'One instance, with its history and all that is outstanding',
+    { type, id, ...page },
+    out.InstanceDetail,
+  ),
+  terminate: route(
+    'POST /actuator/sagas/{type}/terminate',
+    'End one instance, dropping its deadlines, unsent commands and undelivered messages',
+    { type, sagaId: bodyId, reason },
+    acted.extend({
+      sagaId: z.string(),
+      dropped: z.object({ deadlines: z.int(), commands: z.int(), messages: z.int() }),
+      running: z.array(z.string()).describe('The ids of commands that were running, and go on.'),
+    }),
+  ),
+  explain: route(
+    'GET /actuator/events',
+    'What each saga type did with an event, or why it did nothing',
+    { id, topic: z.enum(TOPICS).optional().describe('For an id that both topics have.') },
+    out.Explanation,
+  ),
+  deadlines: route(
+    'GET /actuator/deadlines',
+    'Deadlines, by instance',
+    { ...scope, status: out.DeadlineStatus.optional(), ...page },
+    out.listOf(out.Deadline),
+  ),
+  commands: route(
+    'GET /actuator/commands',
+    'Outstanding commands, in the order sent',
+    { ...scope, status: out.CommandStatus.optional(), ...page },
+    out.listOf(out.Command),
+  ),
+  retryCommands: route(
+    'POST /actuator/commands/retry',
+    'Give failed commands fresh attempts',
+    { commandId: bodyId.optional(), sagaType: type.optional(), sagaId: bodyId.optional() },
+    z.object({ retried: z.int() }),
+  ),
+  skipCommand: route(
+    'POST /actuator/commands/skip',
+    'Drop one command; 409 while it is running',
+    { commandId: bodyId, reason, sagaType: type.optional(), sagaId: bodyId.optional() },
+    out.Command.pick({ commandId: true, type: true, sagaType: true, sagaId: true }),
+  ),
+  settings: route(
+    'GET /actuator/settings',
+    'Each setting in force, and its source',
+    {},
+    out.listOf(z.object({ key: z.string(), value: z.union([z.string(), z.number()]), source: z.string() })),
+  ),
+};
+
+/** Its body is an events file, which is read as a stream. */
+export const PUBLISH = route(
+  'POST /events',
+  'Store events, all or none',
+  {},
+  z.object({ events: z.int(), stored: z.int().describe('The topics held the others already.') }),
+);
+
+export type RouteName = keyof typeof ROUTES;
+export type Input<Name extends RouteName> = z.input<(typeof ROUTES)[Name]['input']>;
+export type Parsed<Name extends RouteName> = z.output<(typeof ROUTES)[Name]['input']>;
+export type Output<Name extends RouteName> = z.output<(typeof ROUTES)[Name]['output']>;
+export type Published = z.output<typeof PUBLISH.output>;
+
+export function isText({ output }: Route): boolean {
+  return output instanceof z.ZodString;
+}

@@ -1,0 +1,228 @@
+import * as z from 'zod';
+import { TOPICS } from '../definition/message.js';
+import type { SkipReason } from '../delivery/model.js';
+
+// What the operations give. Every field here is public.
+
+const time = z.iso.datetime();
+const count = z.int().nonnegative();
+const json = z.unknown();
+const positions = z.object({ 'event-store': count, capture: count });
+const SOURCES = [...TOPICS, 'deadline', 'command-failure'] as const;
+
+export const next = z.string().nullable().describe('Pass it as `after` for the next page; null on the last.');
+
+export function listOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodObject<{ items: z.ZodArray<Item>; next: typeof next }> {
+  return z.object({ items: z.array(item), next });
+}
+
+export const SagaState = z.enum(['halted', 'paused', 'stopped', 'running']);
+
+export const Saga = z.object({
+  type: z.string(),
+  state: SagaState,
+  lag: count.describe('Unread events of the types it handles.'),
+  lagIsEstimate: z.literal(true).optional(),
+  undelivered: count,
+  instances: z.object({ active: count, ended: count }),
+});
+
+export const Stranded = z
+  .object({ type: z.string(), undelivered: count, instances: Saga.shape.instances })
+  .describe('A stored saga type that the app does not define.');
+
+export const Consumer = Saga.extend({
+  consumer: z.string().describe('Its address, `saga/<type>`.'),
+  generation: count.describe('0 until a startup has registered it.'),
+  workers: count,
+  lagSeconds: z.number().describe('The age of the oldest unread event.'),
+  applied: count.describe('Messages applied, ever.'),
+  failed: count.describe('Failed attempts, ever.'),
+  deadLetters: z.object({ messages: count, commands: count }).describe('Each count stops at 1000.'),
+  halt: z
+    .object({
+      messageId: z.string(),
+      type: z.string(),
+      sagaId: z.string().nullable(),
+      error: z.string(),
+      attempts: count,
+      at: time,
+    })
+    .nullable(),
+  heads: positions,
+  partitions: z.array(
+    z.object({ partition: count, owner: z.string().nullable(), checkpoints: positions, blocked: z.boolean() }),
+  ),
+});
+
+export const Action = z.object({ at: time, actor: z.string(), action: z.string(), detail: z.record(z.string(), json) });
+
+export const UndeliveredStatus = z.enum(['failed', 'waiting', 'dead-lettered']);
+
+export const Undelivered = z.object({
+  messageId: z.string(),
+  type: z.string(),
+  topic: z.enum(SOURCES),
+  position: count.nullable(),
+  sagaId: z.string().nullable(),
+  status: UndeliveredStatus,
+  reason: z.enum(['awaiting-start', 'handler-error', 'unreadable', 'missing-id', 'behind-earlier']),
+  attempts: count,
+  error: z.string().nullable(),
+  nextAttemptAt: time.nullable(),
+});
+
+export const Instance = z.object({ id: z.string(), state: json, version: z.number(), endedAt: time.nullable() });
+
+const SKIP_REASONS = [
+  'filtered',
+  'no-instance',
+  'start-timeout',
+  'ended',
+  'not-ended',
+  'not-handled',
+  'cancelled',
+  'error-handler',
+  'operator',
+  'terminated',
+] as const satisfies readonly SkipReason[];
+
+const effect = z.object({ id: z.string(), type: z.string(), data: json });
+const deadlineRef = z.object({ name: z.string(), key: z.string().nullable() });
+
+export const Step = z.object({
+  at: time,
+  message: z.object({
+    id: z.string(),
+    type: z.string(),
+    topic: z.enum([...SOURCES, 'command', 'operator']),
+    position: count.nullable(),
+    data: json.describe('Null unless it is an event that its topic still holds.'),
+  }),
+  skipped: z.enum(SKIP_REASONS).nullable().describe('Null when the message was applied.'),
+  state: json.describe('The state after an apply.'),
+  sent: z.array(effect),
+  published: z.array(effect),
+  scheduled: z.array(deadlineRef.extend({ dueAt: time })),
+  cancelled: z.array(deadlineRef),
+  started: z.boolean(),
+  ended: z.boolean(),
+  error: z.string().nullable().describe('The error that an error handler skipped it for.'),
+  operator: z.object({ actor: z.string(), reason: z.string() }).nullable(),
+});
+
+export const DeadlineStatus = z.enum(['pending', 'due']);
+
+export const Deadline = deadlineRef.extend({
+  sagaType: z.string(),
+  sagaId: z.string(),
+  dueAt: time,
+  status: DeadlineStatus,
+  waitsFor: z
+    .enum(['halt', 'pause', 'worker', 'queue', 'commands', 'earlier-deadline', 'barrier', 'undelivered'])
+    .nullable(),
+  explanation: z.string(),
+});
+
+export const CommandStatus = z.enum(['pending', 'dead-lettered']);
+
+export const Command = z.object({
+  commandId: z.string(),
+  type: z.string(),
+  sagaType: z.string(),
+  sagaId: z.string(),
+  data: json,
+  sentAt: time,
+  status: CommandStatus,
+  attempts: count,
+  error: z.string().nullable(),
+  nextAttemptAt: time.nullable(),
+  waitsFor: z.enum(['operator', 'handler', 'earlier-command', 'retry', 'worker']),
+  explanation: z.string(),
+});
+
+export const InstanceDetail = Instance.extend({
+  version: z.number().nullable().describe('Null, like `state`, while only undelivered messages have this id.'),
+  deadlines: z.array(Deadline),
+  commands: z.array(Command),
+  undelivered: z.array(Undelivered),
+  history: z.array(Step).describe('The latest steps, oldest first.'),
+  next: next.describe('Pass it as `after` for earlier steps.'),
+  truncated: z.array(z.enum(['deadlines', 'commands', 'undelivered'])).describe('Their own routes list the rest.'),
+});
+
+export const Fate = z.object({
+  type: z.string().describe('The saga type.'),
+  fate: z.enum([
+    'applied',
+    'skipped',
+    'filtered',
+    'not-handled',
+    'before-start',
+    'unread',
+    'paused',
+    'halted',
+    'held',
+    'waiting',
+    'failed',
+    'dead-lettered',
+    'unrecorded',
+  ]),
+  sagaId: z.string().nullable(),
+  explanation: z.string(),
+  step: Step.nullable(),
+  undelivered: Undelivered.nullable(),
+});
+
+export const Explanation = z.object({
+  id: z.string(),
+  type: z.string(),
+  topic: z.enum(TOPICS),
+  position: count.nullable(),
+  stream: z.string().nullable(),
+  time,
+  data: json,
+  metadata: z.record(z.string(), z.string()),
+  alsoOn: z.enum(TOPICS).optional().describe('The other topic has an event with this id too.'),
+  sagas: z.array(Fate),
+});
+
+export const Preview = z.object({
+  messageId: z.string(),
+  type: z.string(),
+  sagaId: z.string().nullable(),
+  outcome: z.enum(['applied', 'skipped', 'failed', 'waiting']),
+  explanation: z.string(),
+  step: Step.nullable(),
+});
+
+const finding = { sagaType: z.string().nullable(), message: z.string(), fix: z.string() };
+
+export const Health = z.object({
+  status: z.enum(['UP', 'DOWN']),
+  causes: z.array(z.object({ kind: z.enum(['halt', 'no-worker', 'database', 'settings']), ...finding })),
+  warnings: z.array(z.object({ kind: z.enum(['dead-letters', 'stranded', 'pause']), ...finding })),
+});
+
+export const Problem = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  detail: z.string(),
+  code: z.string(),
+});
+
+export type SagaState = z.infer<typeof SagaState>;
+export type Saga = z.infer<typeof Saga>;
+export type Consumer = z.infer<typeof Consumer>;
+export type Undelivered = z.infer<typeof Undelivered>;
+export type Instance = z.infer<typeof Instance>;
+export type Step = z.infer<typeof Step>;
+export type Deadline = z.infer<typeof Deadline>;
+export type Command = z.infer<typeof Command>;
+export type Fate = z.infer<typeof Fate>;
+export type Preview = z.infer<typeof Preview>;
+export type Health = z.infer<typeof Health>;
+export type Problem = z.infer<typeof Problem>;

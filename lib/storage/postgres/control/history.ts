@@ -1,0 +1,33 @@
+import type { Topic } from '../../../definition/message.js';
+import type { Listed, ListRequest, StoredStep } from '../../port/control.js';
+import type { Sql } from '../sql.js';
+import { first, list } from './list.js';
+
+// By position, not id: once retention has removed a captured event, another may take its id.
+const SELECT = `select h.seq, h.saga_id as "sagaId", h.message_id as "messageId", h.type, h.topic, h.position,
+    {{to_ms}}(h.recorded_at) as "recordedAt", h.skipped, h.state, h.detail, (
+      select coalesce((select data from {{capture}} where seq = p.seq), (select data from {{event_store}} where seq = p.seq))
+      from {{positions}} p where p.topic = h.topic and p.position = h.position) as data
+  from {{history}} h where h.saga_type = $1->>'sagaType'`;
+
+const APPLIED_FIRST = 'order by h.skipped is null desc, h.seq desc';
+
+export function listSteps(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string,
+  { after = Number.MAX_SAFE_INTEGER, limit }: ListRequest<number>,
+): Promise<Listed<StoredStep>> {
+  const template = `${SELECT} and h.saga_id = $1->>'sagaId' and h.seq < ($1->>'after')::bigint order by h.seq desc`;
+  return list(sql, template, { sagaType, sagaId, after }, limit);
+}
+
+export function findEventStep(sql: Sql, sagaType: string, topic: Topic, position: number): Promise<StoredStep | null> {
+  const template = `${SELECT} and h.topic = $1->>'topic' and h.position = ($1->>'position')::bigint ${APPLIED_FIRST}`;
+  return first(sql, template, { sagaType, topic, position });
+}
+
+export function findOwnStep(sql: Sql, sagaType: string, messageId: string): Promise<StoredStep | null> {
+  const template = `${SELECT} and h.message_id = $1->>'messageId' and h.topic in ('deadline', 'command-failure') ${APPLIED_FIRST}`;
+  return first(sql, template, { sagaType, messageId });
+}

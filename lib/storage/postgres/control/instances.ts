@@ -1,0 +1,22 @@
+import type { InstanceFilter, Listed, ListRequest, StoredInstance } from '../../port/control.js';
+import type { Sql } from '../sql.js';
+import { list } from './list.js';
+
+const STATUS = { active: 'ended_at is null', ended: 'ended_at is not null' };
+
+export function listInstances(
+  sql: Sql,
+  sagaType: string,
+  { after = '', limit, status, idleFor }: ListRequest<string> & InstanceFilter,
+): Promise<Listed<StoredInstance>> {
+  return list(
+    sql,
+    `select saga_id as id, state::text as state, version, {{to_ms}}(ended_at) as "endedAt" from {{$table}}
+     where saga_type = $1->>'sagaType' and saga_id > $1->>'after' and ${status ? STATUS[status] : 'true'}
+       and ($1->>'idleFor' is null or updated_at <= now() - ($1->>'idleFor')::float8 * interval '1 ms')
+     order by saga_id`,
+    { sagaType, after, idleFor },
+    limit,
+    sql.tables.instances.get(sagaType),
+  );
+}

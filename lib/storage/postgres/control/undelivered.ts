@@ -1,0 +1,68 @@
+import type { IncomingEvent } from '../../../delivery/model.js';
+import type { ControlReads, Listed, StoredUndelivered } from '../../port/control.js';
+import type { Sql } from '../sql.js';
+import { list, matches } from './list.js';
+
+const COLUMNS = `seq, message_id as "messageId", type, topic, position, saga_id as "sagaId", partition,
+  status, reason, attempts, error, {{to_ms}}(due_at) as "dueAt"`;
+
+const SOURCES = 4;
+
+export function listUndelivered(
+  sql: Sql,
+  sagaType: string,
+  { after = 0, ...request }: Parameters<ControlReads['listUndelivered']>[1],
+): Promise<Listed<StoredUndelivered>> {
+  const ofType = `saga_type = $1->>'sagaType' and ${matches('status', 'status')}`;
+  // An instance's queue is indexed by lane, so the start of each lane is read and those are merged.
+  const source =
+    request.sagaId === undefined
+      ? `{{undelivered}} where ${ofType} and seq > ($1->>'after')::bigint`
+      : `unnest(array['main', 'event-store', 'capture']) l (name) cross join lateral (
+           select * from {{undelivered}}
+           where ${ofType} and saga_id = $1->>'sagaId' and (lane, seq) > (l.name, ($1->>'after')::bigint) and lane <= l.name
+           order by lane, seq limit ($1->>'limit')::integer + 1) u`;
+  return list(sql, `select ${COLUMNS} from ${source} order by seq`, { sagaType, after, ...request }, request.limit);
+}
+
+export function listFailures(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string | null,
+  limit: number,
+): Promise<Listed<StoredUndelivered>> {
+  return list(
+    sql,
+    `select ${COLUMNS} from {{undelivered}}
+     where saga_type = $1->>'sagaType' and ${matches('saga_id', 'sagaId')} and reason in ('handler-error', 'unreadable', 'missing-id')
+     order by seq`,
+    { sagaType, sagaId },
+    limit,
+  );
+}
+
+export async function findUndelivered(
+  sql: Sql,
+  sagaType: string,
+  messageId: string,
+): Promise<readonly StoredUndelivered[]> {
+  // The concatenation leaves the planner only the index on message_id.
+  const template = `select ${COLUMNS} from {{undelivered}}
+    where message_id = $1->>'messageId' and saga_type || '' = $1->>'sagaType' order by seq`;
+  return (await list<StoredUndelivered>(sql, template, { sagaType, messageId }, SOURCES)).rows;
+}
+
+export async function queueEvent(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string,
+  partition: number,
+  { id, type, topic, position, data, metadata, time }: IncomingEvent,
+): Promise<void> {
+  await sql.run(
+    `insert into {{undelivered}} (saga_type, saga_id, partition, message_id, type, topic, position, data, metadata, time, due_at)
+     values ($1, $2, $3::integer, $4, $5, $6, $7::bigint, $8, $9, {{from_ms}}($10::bigint), {{clock}}())`,
+    [sagaType, sagaId, partition, id, type, topic, position, data, metadata, time],
+  );
+  await sql.value(`{{add_counts}}($1, '{"undelivered": 1}')`, [sagaType]);
+}

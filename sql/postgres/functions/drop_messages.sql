@@ -1,0 +1,27 @@
+-- Moves one undelivered message, or all of an instance's, to history. Gives how many.
+create or replace function {{drop_messages}}(args jsonb) returns integer language plpgsql {{$indexed}} as $$
+declare
+  of_type text := args->>'sagaType';
+  of_id text := args->>'sagaId';
+  seqs bigint[] := case when args->>'seq' is not null then array[(args->>'seq')::bigint]
+    else array(select seq from {{undelivered}} where saga_type = of_type and saga_id = of_id order by lane, seq) end;
+  removed integer;
+begin
+  with dropped as (
+    delete from {{undelivered}} where saga_type = of_type and seq = any (seqs)
+    returning seq, saga_id, message_id, type, topic, position, key
+  ), unset as (
+    -- By its id, so that a deadline that has been set again since stays.
+    delete from {{$deadlines}} d using dropped u
+    where u.topic = 'deadline' and (d.saga_type, d.saga_id, d.name, d.key) = (of_type, u.saga_id, u.type, u.key) and d.id = u.message_id
+  )
+  insert into {{history}} (saga_type, saga_id, message_id, type, topic, position, recorded_at, skipped, detail, orphan)
+  select of_type, saga_id, message_id, type, topic, position, {{clock}}(), args->>'skipped', args->>'detail', (args->>'orphan')::boolean
+  from dropped order by seq;
+  get diagnostics removed = row_count;
+
+  perform {{wake_instance}}(of_type, of_id);
+  perform {{add_counts}}(of_type, jsonb_build_object('undelivered', -removed));
+  return removed;
+end
+$$;
