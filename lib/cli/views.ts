@@ -78,8 +78,8 @@ export function viewConsumer(consumer: Output<'consumer'>): string[] {
   const { type, halt, instances, deadLetters, heads, partitions, actions } = consumer;
   const haltLines = halt && [
     `${halt.type} ${quoted(halt.messageId)}${halt.sagaId === null ? '' : ` of ${quoted(halt.sagaId)}`} failed ${counted(halt.attempts, 'attempt')}: ${halt.error}`,
-    `Mend the cause, preview with ${commandLine('retry', type, '--dry-run')}, then run ${commandLine('retry', type)}.`,
-    `Or drop the message: ${commandLine('skip', type, halt.messageId, '--reason', 'WHY')}.`,
+    `Mend the cause, preview with ${commandLine('retry --dry-run', type)}, then run ${commandLine('retry', type)}.`,
+    `Or drop the message: ${commandLine('skip', type, halt.messageId, { reason: 'WHY' })}.`,
   ];
   return [
     ...align([

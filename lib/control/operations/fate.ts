@@ -24,11 +24,11 @@ function ofUndelivered(type: string, row: StoredUndelivered): Verdict {
     return ['held', `It is held for the event that starts its instance${until}.`];
   }
   if (status === 'waiting') {
-    const queue = commandLine('undelivered', type, ...(sagaId === null ? [] : ['--id', sagaId]));
+    const queue = commandLine('undelivered', type, sagaId === null ? {} : { id: sagaId });
     return ['waiting', dueAt === null ? `It waits behind an earlier message: see ${queue}.` : 'It waits for its turn.'];
   }
   const failure = `${counted(attempts, 'attempt')}, the last with ${quoted(error ?? '')}`;
-  const fix = `Mend the cause and run ${commandLine('retry', type)}, or ${commandLine('skip', type, messageId, '--reason', 'WHY')}.`;
+  const fix = `Mend the cause and run ${commandLine('retry', type)}, or ${commandLine('skip', type, messageId, { reason: 'WHY' })}.`;
   if (status === 'dead-lettered') return ['dead-lettered', `It is dead-lettered after ${failure}. ${fix}`];
   if (attempts === 0) return ['failed', `It failed with ${quoted(error ?? '')}, and has been given fresh attempts.`];
   return ['failed', `It has failed ${failure}. ${dueAt === null ? fix : `The next is at ${iso(dueAt)}.`}`];

@@ -35,7 +35,7 @@ async function examine(engine: Engine, { causes, warnings }: Findings): Promise<
     });
     if (stored?.halt) {
       const { type, messageId, error } = stored.halt;
-      const fix = `Mend the cause and run ${commandLine('retry', sagaType)}, or drop the message with ${commandLine('skip', sagaType, messageId, '--reason', 'WHY')}.`;
+      const fix = `Mend the cause and run ${commandLine('retry', sagaType)}, or drop the message with ${commandLine('skip', sagaType, messageId, { reason: 'WHY' })}.`;
       causes.push({ kind: 'halt', ...about(`is halted by ${type} ${quoted(messageId)}: ${error}`, fix) });
     }
     if (await lacksWorker(engine, rules, stored))
@@ -45,8 +45,8 @@ async function examine(engine: Engine, { causes, warnings }: Findings): Promise<
 
     const { messages, commands } = await engine.storage.countDeadLetters(sagaType, DEAD_LETTER_CAP);
     for (const [count, noun, list] of [
-      [messages, 'message', commandLine('undelivered', sagaType, '--status', 'dead-lettered')],
-      [commands, 'command', commandLine('commands', '--type', sagaType, '--status', 'dead-lettered')],
+      [messages, 'message', commandLine('undelivered', sagaType, { status: 'dead-lettered' })],
+      [commands, 'command', commandLine('commands', { type: sagaType, status: 'dead-lettered' })],
     ] as const) {
       const text = `has ${count === DEAD_LETTER_CAP ? 'at least ' : ''}${counted(count, `dead-lettered ${noun}`)}.`;
       if (count > 0) warnings.push({ kind: 'dead-letters', ...about(text, `See ${list}, then retry or skip.`) });

@@ -14,10 +14,18 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** A command line that is safe to paste into a shell, whatever the ids in it. */
-export function commandLine(...words: string[]): string {
-  const safe = words.map((word) => (/^[\w.:@/=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`));
-  return `\`sagaline ${safe.join(' ')}\``;
+function shellWord(word: string): string {
+  return /^[\w.:@/=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A command line that is safe to paste into a shell, whatever the ids in it. An object holds options. */
+export function commandLine(command: string, ...rest: (string | Record<string, string>)[]): string {
+  const args = rest.filter((each) => typeof each === 'string');
+  const options = rest
+    .flatMap((each) => (typeof each === 'string' ? [] : Object.entries(each)))
+    .flatMap(([name, value]) => [`--${name}`, value]);
+  const words = args.some((arg) => arg.startsWith('-')) ? [...options, '--', ...args] : [...args, ...options];
+  return `\`sagaline ${command}${words.map((word) => ` ${shellWord(word)}`).join('')}\``;
 }
 
 /** Each ends the sentence "It was skipped because…". */
