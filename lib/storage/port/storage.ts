@@ -6,6 +6,7 @@ import type { ControlOperations } from './control.js';
 import type { DeadlineOperations } from './deadlines.js';
 import type { OutboxOperations } from './outbox.js';
 import type { RetentionOperations } from './retention.js';
+import type { ServerlessOperations } from './serverless.js';
 import type { StartupOperations } from './startup.js';
 import type { TopicOperations } from './topics.js';
 
@@ -17,6 +18,7 @@ export interface Operations
     DeadlineOperations,
     OutboxOperations,
     RetentionOperations,
+    ServerlessOperations,
     ControlOperations {}
 
 export interface StorageTransaction extends Operations {

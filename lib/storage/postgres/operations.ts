@@ -12,6 +12,7 @@ import { readPage } from './read-page.js';
 import { readStream } from './read-stream.js';
 import { recordAttempt, recordCommandAttempt } from './record-attempt.js';
 import { readInheritance, readRegistrations, register } from './registrations.js';
+import { serverlessOperations } from './serverless.js';
 import type { Implementation } from './sql.js';
 import { storeEvents } from './store-events.js';
 
@@ -58,5 +59,6 @@ export const operations: Implementation<Operations> = {
   removeOrphanSteps: (sql, sagaType, before, limit) => sql.call('remove_orphan_steps', { sagaType, before, limit }),
   removeCaptured: (sql, age, limit) => sql.call('remove_captured', { age, limit }),
 
+  ...serverlessOperations,
   ...controlOperations,
 };

@@ -208,7 +208,10 @@ create table {{outbox}} (
   claim text,
   -- A claim on it once ran out, so each attempt is recorded in `running` first.
   suspect boolean not null default false,
-  running boolean not null default false
+  running boolean not null default false,
+  -- Equal to `due_at` while a queue message is on its way to run it. `wakes` counts such messages in a row.
+  woken_until timestamptz,
+  wakes integer not null default 0
 ) with ({{$churn}});
 
 create index on {{outbox}} (saga_type, saga_id, seq);
@@ -216,6 +219,21 @@ create index on {{outbox}} (saga_type, saga_id, seq);
 create index on {{outbox}} (saga_type, due_at) where due_at is not null;
 
 create index on {{outbox}} (saga_type, seq) where status = 'dead-lettered';
+
+-- A job that short-lived workers do one after another.
+create table {{slots}} (
+  name text collate "C" primary key,
+  holder text collate "C" not null,
+  expires_at timestamptz not null,
+  successor text collate "C",
+  successor_until timestamptz
+) with (fillfactor = 20);
+
+-- The last good values of each source of settings that can change while workers run.
+create table {{kept_settings}} (
+  source text collate "C" primary key,
+  body text not null
+);
 
 -- Arguments and results on their way through a client that limits the size of a call.
 create table {{parts}} (
