@@ -1,6 +1,5 @@
-import { createReadStream, existsSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { LineCounter, parseDocument, visit } from 'yaml';
 import type { App, SettingsInput } from '../definition/app.js';
 import { describeError } from '../definition/errors.js';
@@ -25,7 +24,7 @@ export interface SourceOptions {
   readonly cwd: string;
 }
 
-const DEFAULT_FILE = 'sagaline.yaml';
+export const DEFAULT_FILE = 'sagaline.yaml';
 const MAX_FILE_BYTES = 256 * 1024;
 
 const YAML_CAUSES: Readonly<Record<string, string>> = {
@@ -91,10 +90,25 @@ function fromText(name: string, written: string): SettingsSource {
   }
 }
 
-async function fromFile(name: string, cwd: string): Promise<SettingsSource> {
+/** One byte more than the limit at most, whatever the file is. */
+function readStart(path: string): Buffer {
+  const bytes = Buffer.alloc(MAX_FILE_BYTES + 1);
+  const file = openSync(path, 'r');
+  try {
+    for (let length = 0; ; ) {
+      const count = readSync(file, bytes, length, bytes.length - length, null);
+      if (count === 0) return bytes.subarray(0, length);
+      length += count;
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+function fromFile(name: string, cwd: string): SettingsSource {
   let bytes: Buffer;
   try {
-    bytes = await buffer(createReadStream(resolve(cwd, name), { end: MAX_FILE_BYTES }));
+    bytes = readStart(resolve(cwd, name));
   } catch (error) {
     return failed(name, `The settings file cannot be read (${describeError(error)}). Check its path and permissions.`);
   }
@@ -105,7 +119,7 @@ async function fromFile(name: string, cwd: string): Promise<SettingsSource> {
   return fromText(name, text);
 }
 
-async function fromFolder(cwd: string): Promise<SettingsSource | undefined> {
+function fromFolder(cwd: string): SettingsSource | undefined {
   if (existsSync(resolve(cwd, DEFAULT_FILE))) return fromFile(DEFAULT_FILE, cwd);
   // Passing over it would run on the defaults in silence.
   if (existsSync(resolve(cwd, 'sagaline.yml'))) return failed('sagaline.yml', `Rename it to ${DEFAULT_FILE}.`);
@@ -113,12 +127,12 @@ async function fromFolder(cwd: string): Promise<SettingsSource | undefined> {
 }
 
 /** Reads every source, the weakest first. One that cannot be read carries a cause; nothing is thrown. */
-export async function readSources(app: App, { settings, file, env, cwd }: SourceOptions): Promise<SettingsSource[]> {
+export function readSources(app: App, { settings, file, env, cwd }: SourceOptions): SettingsSource[] {
   const json = env[JSON_VARIABLE];
   return [
     app.settings === undefined ? undefined : fromValue('defineApp()', app.settings),
     settings === undefined ? undefined : fromValue('connect()', settings),
-    await (file === undefined ? fromFolder(cwd) : fromFile(file, cwd)),
+    file === undefined ? fromFolder(cwd) : fromFile(file, cwd),
     json === undefined ? undefined : fromText(JSON_VARIABLE, json),
     ...readVariables(app, env),
   ].filter((source) => source !== undefined);

@@ -8,7 +8,14 @@ import { quote } from './values.js';
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export const JSON_VARIABLE = 'SAGALINE_SETTINGS_JSON';
-const NOT_KEYS = [JSON_VARIABLE, 'SAGALINE_DATABASE_URL', 'SAGALINE_API_TOKEN', 'SAGALINE_LOG_LEVEL', 'SAGALINE_URL'];
+const NOT_KEYS = [
+  JSON_VARIABLE,
+  'SAGALINE_DATABASE_URL',
+  'SAGALINE_API_TOKEN',
+  'SAGALINE_LOG_LEVEL',
+  'SAGALINE_URL',
+  'SAGALINE_DEPLOYMENT',
+];
 
 const toVariable = (key: string): string => `SAGALINE_${constantCase(key)}`;
 const squash = (name: string): string => name.toUpperCase().replace(/[^A-Z0-9]/g, '');
