@@ -1,3 +1,4 @@
+export { connect } from './connect.js';
 export type {
   App,
   AppOptions,
@@ -17,7 +18,7 @@ export type {
   Published,
   StreamEvent,
 } from './definition/command-handler.js';
-export { handle } from './definition/command-handler.js';
+export { handle, route } from './definition/command-handler.js';
 export type { Duration } from './definition/duration.js';
 export type { ErrorCode } from './definition/errors.js';
 export { NonRetryableError, OptimisticLockError, SagalineError, StartupError } from './definition/errors.js';
@@ -36,4 +37,3 @@ export { saga } from './definition/saga.js';
 export type { MessageInfo, SagaContext } from './definition/saga-context.js';
 export type { Database, FoundInstance, SagaStore, SavedInstance, Transaction } from './definition/saga-store.js';
 export type { Connection, ConnectOptions, Drained, SagaInstance } from './runtime/connect.js';
-export { connect } from './runtime/connect.js';

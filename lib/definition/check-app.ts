@@ -170,7 +170,9 @@ function* checkSaga(app: App, saga: SagaDefinition): Causes {
     yield `Saga "${type}" has two .onCommandFailed() handlers for "${name}". Remove one.`;
 }
 
-function* checkHandleOptions({ command, '~spec': { run, retry = {}, timeout } }: CommandHandler): Causes {
+function* checkHandleOptions({ command, '~spec': spec }: CommandHandler): Causes {
+  if ('queue' in spec) return yield* checkName(`"${command.type}" route's queue`, spec.queue);
+  const { run, retry = {}, timeout } = spec;
   const where = `The handler of "${command.type}"`;
   if (typeof run !== 'function') yield `${where} has no function. Write handle(${command.type}, (data, ctx) => …).`;
   const { maxAttempts = 1, initialDelay, maxDelay, ...unknown } = retry;

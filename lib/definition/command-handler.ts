@@ -52,7 +52,11 @@ export interface HandleOptions {
 export interface CommandHandler {
   readonly command: AnyCommand;
   /** For the engine's use; its shape may change. */
-  readonly '~spec': HandleOptions & { readonly run: (data: unknown, ctx: CommandContext) => unknown };
+  readonly '~spec': HandleOptions & {
+    readonly run?: (data: unknown, ctx: CommandContext) => unknown;
+    /** In place of `run`, for a routed command. */
+    readonly queue?: string;
+  };
 }
 
 /**
@@ -69,4 +73,15 @@ export function handle<C extends AnyCommand>(
   options: HandleOptions = {},
 ): CommandHandler {
   return { command, '~spec': { ...options, run: run as CommandHandler['~spec']['run'] } };
+}
+
+/**
+ * Sends a command to another service's SQS queue, as CloudEvents JSON, at least once.
+ * `queue` is a name from the `commands.queues` setting. A FIFO queue keeps each instance's order and drops repeats.
+ *
+ * @example
+ * route(Ship, { queue: 'warehouse' });
+ */
+export function route(command: AnyCommand, options: { readonly queue: string }): CommandHandler {
+  return { command, '~spec': { queue: options?.queue } };
 }

@@ -11,6 +11,7 @@ import type { Operations } from '../storage/port/storage.js';
 import { openEngine, requireRules } from './engine.js';
 import { findInstance } from './load.js';
 import { append, readStream, toCaptured } from './publisher.js';
+import type { SendRouted } from './queues.js';
 import { type Drained, drainWorker, runWorker } from './worker.js';
 
 export type { Drained };
@@ -49,17 +50,14 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-/**
- * Does the startup: checks the app and its settings, migrates, and registers new saga types.
- *
- * @example
- * const bank = await connect(app, { database: 'postgres://localhost/bank' });
- * await bank.publish(Credited({ transferId: 't-1' }));
- * await bank.drain();
- * await bank.close();
- */
-export async function connect(app: App, options: ConnectOptions): Promise<Connection> {
-  const engine = await openEngine(app, { database: options?.database, settings: options?.settings, intent: 'connect' });
+/** The package's `connect`, given its way to other services' queues. */
+export async function connect(app: App, options: ConnectOptions, sendRouted?: SendRouted): Promise<Connection> {
+  const engine = await openEngine(app, {
+    database: options?.database,
+    settings: options?.settings,
+    intent: 'connect',
+    sendRouted,
+  });
   const { storage, wakeups } = engine;
   const closing = new AbortController();
   const pending = new Set<Promise<unknown>>();

@@ -34,6 +34,11 @@ export class Consumer implements Loop {
     this.#runner = new HandlerRunner(() => engine.wakeups.emit('consumers'));
   }
 
+  /** A handler that outlived its page is still running. */
+  get isBusy(): boolean {
+    return this.#runner.busy.length > 0;
+  }
+
   async step(signal: AbortSignal): Promise<number> {
     const { storage } = this.#engine;
     const rules = requireRules(this.#engine, this.#member.sagaType);

@@ -29,6 +29,11 @@ export class Deadlines implements Loop {
     );
   }
 
+  /** A handler that outlived its page is still running. */
+  get isBusy(): boolean {
+    return [...this.#runners.values()].some(({ busy }) => busy.length > 0);
+  }
+
   async step(signal: AbortSignal): Promise<number> {
     const { pollingInterval, leaseTimeout } = this.#engine.settings.deadlines;
     const held = await this.#lease.keep();

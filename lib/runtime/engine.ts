@@ -7,7 +7,7 @@ import type { SagaStore } from '../definition/saga-store.js';
 import { rulesOf, type SagaRules } from '../delivery/rules.js';
 import { resolveSettings } from '../settings/resolve.js';
 import type { Settings } from '../settings/settings.js';
-import { readSources } from '../settings/sources.js';
+import { readSources, type SettingsSource } from '../settings/sources.js';
 import { checkDatabaseOption, type DatabaseOption } from '../storage/drivers/open-driver.js';
 import { openStorage } from '../storage/open-storage.js';
 import type { Storage } from '../storage/port/storage.js';
@@ -15,6 +15,7 @@ import { checkTables, resolveTables } from '../storage/tables.js';
 import { checkLogLevel, createLog, type Log } from './log.js';
 import { ownStore, probeStore } from './own-store.js';
 import { prepareSchema } from './prepare-schema.js';
+import { checkQueues, type SendRouted } from './queues.js';
 import { type Intent, register } from './register.js';
 
 /** What has just been given work in this process. Other processes find out by polling. */
@@ -30,12 +31,18 @@ export interface Engine {
   /** Null unless the app brings a store of its own. */
   readonly ownStore: SagaStore | null;
   readonly log: Log;
+  /** Needed by whatever runs commands. */
+  readonly sendRouted?: SendRouted | undefined;
   readonly wakeups: EventEmitter<Record<Wakeup, []>>;
 }
 
 export interface SettingsOptions {
   readonly settings?: SettingsInput | undefined;
   readonly settingsFile?: string | undefined;
+  /** These beat every other source. */
+  readonly lastSources?: readonly SettingsSource[] | undefined;
+  /** For an engine that may run commands. Every routed command then needs its queue's URL. */
+  readonly sendRouted?: SendRouted | undefined;
 }
 
 export interface EngineOptions extends SettingsOptions {
@@ -53,16 +60,17 @@ export async function checkStartup(
 ): Promise<Settings> {
   const causes = checkApp(app);
   if (!isWellShaped(app)) throw new StartupError(causes);
-  const sources = await readSources(app, {
+  const sources = readSources(app, {
     settings: options.settings,
     file: options.settingsFile,
     env: process.env,
     cwd: process.cwd(),
   });
-  const resolved = resolveSettings(app, sources);
+  const resolved = resolveSettings(app, [...sources, ...(options.lastSources ?? [])]);
   causes.push(
     ...resolved.causes,
     ...checkTables(resolveTables(app, resolved.settings.storage)),
+    ...(options.sendRouted ? checkQueues(app, resolved.settings) : []),
     ...checkLogLevel(),
     ...more,
   );
@@ -83,6 +91,7 @@ export async function openEngine(app: App, options: EngineOptions): Promise<Engi
       storage,
       ownStore: ownStore(app, storage),
       log: options.log ?? createLog(),
+      sendRouted: options.sendRouted,
       wakeups: new EventEmitter<Record<Wakeup, []>>().setMaxListeners(0),
     };
     await prepareSchema(engine, intent !== 'inspect');

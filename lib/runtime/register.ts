@@ -138,3 +138,12 @@ export async function register(engine: Engine, intent: Intent): Promise<Generati
   }
   return new Map(candidates.map(({ rules }) => [rules.type, generations.get(rules.type) as number]));
 }
+
+/** The generations of the saga types whose definition here is the one in force. It registers nothing. */
+export async function currentGenerations(engine: Engine): Promise<Generations> {
+  const known = await readKnown(engine.storage);
+  const current = [...engine.rules.values()].filter((rules) =>
+    isCurrent(candidateOf(engine, rules), known.get(rules.type)),
+  );
+  return new Map(current.map(({ type }) => [type, known.get(type)?.generation as number]));
+}

@@ -5,7 +5,7 @@ import { toMilliseconds } from '../definition/duration.js';
 import { describeError, hasCode } from '../definition/errors.js';
 import { backoff, type CommandDecision, judgeCommandFailure } from '../delivery/failure.js';
 import { partitionOf } from '../delivery/partition.js';
-import type { RetrySettings } from '../settings/settings.js';
+import type { RetrySettings, Settings } from '../settings/settings.js';
 import { isTransient, StaleError } from '../storage/errors.js';
 import type { ClaimedCommand, Settlement } from '../storage/port/outbox.js';
 import { alone, diedError } from './alone.js';
@@ -35,7 +35,7 @@ interface Policy {
   readonly timeout: number;
 }
 
-function policyOf({ settings: { commands } }: Engine, handler: CommandHandler | undefined): Policy {
+export function policyOf({ commands }: Settings, handler: CommandHandler | undefined): Policy {
   const { retry = {}, timeout } = handler?.['~spec'] ?? {};
   const own = (duration: unknown, general: number): number =>
     duration === undefined ? general : toMilliseconds(duration);
@@ -64,7 +64,7 @@ export class CommandRun {
     this.#generation = generation;
     this.#stop = stop;
     this.#handler = engine.app.commands.find((handler) => handler.command.type === command.type);
-    this.#policy = policyOf(engine, this.#handler);
+    this.#policy = policyOf(engine.settings, this.#handler);
   }
 
   /** Never throws: a claim that cannot be ended runs out, and the command is claimed again. */
@@ -126,8 +126,17 @@ export class CommandRun {
   async #callHandler(work: CommandWork): Promise<void> {
     const { type, data } = this.#command;
     if (!this.#handler) throw new Error(`The command "${type}" has no handler. Add handle(${type}, …) to "commands".`);
-    await this.#handler['~spec'].run(decode(`The data of ${type}`, this.#handler.command.schema, data), work.context);
+    const { run, queue } = this.#handler['~spec'];
+    if (!run) return this.#route(queue as string, work.context.signal);
+    await run(decode(`The data of ${type}`, this.#handler.command.schema, data), work.context);
     await work.close();
+  }
+
+  #route(queue: string, signal: AbortSignal): Promise<void> {
+    const { app, settings, sendRouted } = this.#engine;
+    const queueUrl = settings.commands.queues.get(queue);
+    if (!queueUrl || !sendRouted) throw new Error(`This worker has no way to the queue "${queue}".`);
+    return sendRouted({ ...this.#command, appName: app.name, queueUrl }, signal);
   }
 
   async #fail(error: unknown): Promise<void> {

@@ -1,0 +1,34 @@
+import type { Metadata } from '../definition/message.js';
+import type { RoutedCommand } from '../runtime/queues.js';
+
+/** What CloudEvents 1.0 defines. Any other attribute is an extension. */
+const ATTRIBUTES = new Set(
+  'specversion id source type subject time datacontenttype dataschema data data_base64'.split(' '),
+);
+/** Extensions are lower case; these two are not in metadata. */
+const SPELLINGS = new Map(['correlationId', 'causationId'].map((name) => [name.toLowerCase(), name]));
+
+/** A routed command as CloudEvents JSON. */
+export function toCloudEvent({ id, type, data, metadata, appName, sagaType, sagaId }: RoutedCommand): string {
+  const extensions = Object.entries(JSON.parse(metadata) as Metadata)
+    .map(([name, value]) => [name.toLowerCase().replace(/[^a-z0-9]/g, ''), value] as const)
+    .filter(([name]) => name !== '' && !ATTRIBUTES.has(name));
+  return JSON.stringify({
+    specversion: '1.0',
+    id,
+    type,
+    source: `/${appName}/${sagaType}`,
+    subject: sagaId,
+    datacontenttype: 'application/json',
+    ...Object.fromEntries(extensions),
+    data: JSON.parse(data),
+  });
+}
+
+/** A CloudEvent's extensions as metadata. */
+export function toMetadata(event: object): Metadata {
+  const extensions = Object.entries(event).filter(
+    ([name, value]) => !ATTRIBUTES.has(name) && typeof value !== 'object',
+  );
+  return Object.fromEntries(extensions.map(([name, value]) => [SPELLINGS.get(name) ?? name, String(value)]));
+}
