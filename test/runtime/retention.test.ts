@@ -1,0 +1,105 @@
+import { expect, it } from 'vitest';
+import { NonRetryableError } from '../../lib/index.js';
+import { Retention } from '../../lib/runtime/retention.js';
+import { createDatabase, describePostgres } from '../support/database.js';
+import { openLoops, openRecorder, range, skips } from '../support/engine.js';
+import { began, closed, Do, noted, opened } from '../support/recorder.js';
+
+/** Ages everything past the default 30 days, and runs a whole round of retention. */
+async function cleanUp(db, app, settings?) {
+  const age = (table, column) => `update ${table} set ${column} = ${column} - interval '31 days';`;
+  await db.query(
+    age('saga_instances', 'ended_at') +
+      age('sagaline_history', 'recorded_at') +
+      age('sagaline_capture', 'stored_at') +
+      age('sagaline_event_store', 'stored_at') +
+      age('sagaline_outbox', 'sent_at'),
+  );
+  const retention = new Retention((await openLoops(db, app.app, settings)).engine);
+  while (await retention.step(['recorder']));
+}
+
+const column = async (db, sql) => (await db.query(sql)).map((row) => Object.values(row)[0]);
+
+describePostgres('retention', () => {
+  it('removes ended instances with their history, and read captures, but nothing that is still needed', async () => {
+    const db = await createDatabase();
+    const fail = () => Promise.reject(new NonRetryableError('no'));
+    const on = (note, ctx) => (note === 'bad' ? fail() : note === 'send' && ctx.send(Do({ note })));
+    const settings = { 'saga.consumer': { 'error-handler': 'dead-letter-key', 'start-timeout': 0 } };
+    const app = await openRecorder(db, { on, run: fail, afterEnd: true }, settings);
+    await app.append('s', opened('active'));
+    await app.publish(range(450).flatMap((id) => [began(id), closed(id)]));
+    await app.publish([
+      began('owing', 'send'),
+      closed('owing'),
+      began('queued'),
+      closed('queued'),
+      noted('queued', 'bad', { id: 'kept' }),
+      noted('nobody', 'orphan'),
+    ]);
+    await app.drain();
+
+    await cleanUp(db, app, settings);
+
+    expect(await column(db, 'select saga_id from saga_instances order by 1')).toEqual(['active', 'owing', 'queued']);
+    expect(await column(db, 'select distinct saga_id from sagaline_history order by 1')).toEqual([
+      'active',
+      'owing',
+      'queued',
+    ]);
+    expect(await column(db, 'select id from sagaline_capture')).toEqual(['kept']);
+    expect(await app.readStream('s')).toHaveLength(1);
+    expect(await column(db, 'select sum(ended)::int from sagaline_counts')).toEqual([2]);
+
+    await app.publish(began(0, 'anew'));
+    await app.drain();
+    expect(await app.seen(0)).toEqual(['anew']);
+  });
+
+  it('keeps what has not yet aged, and everything with forever', async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db);
+    await app.publish([began('k'), closed('k')]);
+    await app.drain();
+    await cleanUp(db, app, { 'saga.retention': 'forever', 'topics.capture.retention': '32d' });
+    await cleanUp(db, app, { 'sagas.recorder.retention': '400d', 'topics.capture.retention': 'forever' });
+    expect(await db.query('select from saga_instances union all select from sagaline_capture')).toHaveLength(3);
+  });
+
+  it('Retention eats unread work: an unread event and an unsent command survive it', async () => {
+    const db = await createDatabase();
+    const ran = [];
+    const app = await openRecorder(db, {
+      on: (note, ctx) => note === 'send' && ctx.send(Do({ note })),
+      run: (note) => ran.push(note),
+    });
+    await app.publish([began('a', 'send'), closed('a')]);
+    const { settle, loops, engine } = await openLoops(db, app.app);
+    await settle('consumer');
+    await loops.consumer.stop();
+    await app.publish(began('b', 'unread'));
+    await engine.storage.numberEvents();
+
+    await cleanUp(db, app);
+    await app.drain();
+
+    expect({ ran, seen: await app.seen('b') }).toEqual({ ran: ['send'], seen: ['unread'] });
+  });
+
+  it('Retention revives a saga: a duplicate start that arrives during a pause does not start it again', async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db);
+    await app.publish([began('k'), closed('k')]);
+    await app.drain();
+    await db.query('update sagaline_consumers set paused = true');
+    await app.publish(began('k', 'duplicate'));
+
+    await cleanUp(db, app);
+    await db.query('update sagaline_consumers set paused = false');
+    await (await openLoops(db, app.app)).settle('consumer');
+
+    expect(await app.seen('k')).toEqual(['began', 'closed']);
+    expect(await skips(db)).toEqual(['ended']);
+  });
+});
