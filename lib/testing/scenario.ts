@@ -14,7 +14,7 @@ import type { UndeliveredReason, UndeliveredStatus } from '../delivery/model.js'
 import { readState, type State, writeState } from '../delivery/state.js';
 import type { SagaInstance } from '../runtime/connect.js';
 import { resolveSettings } from '../settings/resolve.js';
-import type { SettingsSource } from '../settings/sources.js';
+import { fromValue } from '../settings/sources.js';
 import { type Consumer, MemoryEngine } from './memory-engine.js';
 
 export interface ScenarioOptions {
@@ -64,14 +64,6 @@ function refuse(text: string): never {
   throw new SagalineError('invalid-input', text);
 }
 
-function toValues(settings: object, prefix = ''): SettingsSource['values'] {
-  return Object.entries(settings).flatMap(([name, value]) => {
-    if (value === undefined || name === '$schema') return [];
-    const isSection = typeof value === 'object' && value !== null && !Array.isArray(value);
-    return isSection ? toValues(value, `${prefix}${name}.`) : [{ key: prefix + name, value }];
-  });
-}
-
 /** Makes the startup's checks, as far as they go without a database. */
 export function startEngine(
   app: App,
@@ -79,8 +71,8 @@ export function startEngine(
 ): MemoryEngine {
   if (!isWellShaped(app)) throw new StartupError(checkApp(app));
   const { settings, causes } = resolveSettings(app, [
-    { name: 'defineApp()', values: toValues(app.settings ?? {}) },
-    { name: 'the settings option', values: toValues(given ?? {}) },
+    fromValue('defineApp()', app.settings ?? {}),
+    fromValue('the settings option', given ?? {}),
   ]);
   const all = [...checkApp(app), ...causes];
   if (all.length > 0) throw new StartupError(all);

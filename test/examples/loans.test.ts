@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
+import { connect } from 'sagaline';
 import { explore } from 'sagaline/testing';
 import { expect, it, onTestFinished } from 'vitest';
 import app, {
@@ -85,8 +86,8 @@ describePostgres('the loans script', () => {
     const { code, stderr } = await runLoans(gzipped.subarray(0, -4), db.url);
 
     expect([code, stderr]).toEqual([1, expect.stringContaining('unexpected end of file')]);
-    expect(await db.query("select from pg_stat_user_tables where relname = 'event_store' and n_tup_ins > 0")).toEqual(
-      [],
-    );
+    const loans = await connect(app, { database: db.url });
+    onTestFinished(() => loans.close());
+    expect(await loans.readStream('application-1')).toEqual([]);
   });
 });
