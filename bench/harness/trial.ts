@@ -85,7 +85,7 @@ export class Trial {
   }
 
   /** Times workers from `go` until `finished` returns or, without it, until each has answered. */
-  async time(workers: readonly Child[], events: number, finished?: () => Promise<void>): Promise<Sample> {
+  async time(workers: readonly Child[], events: number, finished?: () => Promise<unknown>): Promise<Sample> {
     const tripsBefore = await this.#proxy?.call<number>('roundTrips');
     const startedAt = performance.now();
     await Promise.all(workers.map((worker) => worker.call('go')));
@@ -112,19 +112,19 @@ export class Trial {
   }
 }
 
-/** Polls a query for one number until that reaches `goal`. It fails if the number stops moving. */
-export async function untilCount(database: Database, sql: string, goal: number, pollMs = POLL_MS): Promise<void> {
+/** Polls a query for one number until that reaches `goal`, and gives it. It fails if the number stops moving. */
+export async function untilCount(database: Database, sql: string, goal: number, pollMs = POLL_MS): Promise<number> {
   let [last, movedAt] = [0, performance.now()];
   for (;;) {
     const now = await count(database, sql);
-    if (now >= goal) return;
+    if (now >= goal) return now;
     if (now !== last) [last, movedAt] = [now, performance.now()];
     if (performance.now() - movedAt > STALL_MS) throw new Error(`Stuck at ${now} of ${goal}: ${sql}`);
     await sleep(pollMs);
   }
 }
 
-export async function count(database: Database, sql: string): Promise<number> {
+async function count(database: Database, sql: string): Promise<number> {
   const [row] = await database.query<object>(sql);
   return Number(Object.values(row ?? {})[0]);
 }

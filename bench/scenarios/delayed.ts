@@ -1,5 +1,6 @@
 import type { Run, Scenario } from '../harness/scenario.js';
 import { applyByHand } from '../systems/by-hand.js';
+import { runDbos, runGraphile } from '../systems/peers.js';
 import { applySagaline } from '../systems/sagaline.js';
 
 const isDelayed = true;
@@ -16,6 +17,11 @@ const others: Run[] = [
   {
     name: 'delayed/per-message-24',
     measure: (trial) => applyByHand(trial, 'per-message', { transfers: trial.scaled(0.024), lanes: 24, isDelayed }),
+  },
+  { name: 'delayed/dbos', measure: (trial) => runDbos(trial, { transfers: trial.scaled(0.02), isDelayed }) },
+  {
+    name: 'delayed/graphile-worker',
+    measure: (trial) => runGraphile(trial, { transfers: trial.scaled(0.005), isDelayed }),
   },
 ];
 

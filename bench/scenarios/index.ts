@@ -1,5 +1,22 @@
 import type { Scenario } from '../harness/scenario.js';
 import { apply } from './apply.js';
+import { deadlines } from './deadlines.js';
 import { delayed } from './delayed.js';
+import { endToEnd } from './end-to-end.js';
+import { growth } from './growth.js';
+import { latency } from './latency.js';
+import { publishing } from './publish.js';
+import { undelivered } from './undelivered.js';
+import { workers } from './workers.js';
 
-export const scenarios: readonly Scenario[] = [apply, delayed];
+export const scenarios: readonly Scenario[] = [
+  apply,
+  delayed,
+  endToEnd,
+  deadlines,
+  latency,
+  publishing,
+  growth,
+  workers,
+  undelivered,
+];

@@ -1,12 +1,12 @@
 import { connect, type Message } from 'sagaline';
-import type { Child } from '../harness/child.js';
+import { Child } from '../harness/child.js';
 import type { Database } from '../harness/dialect.js';
 import type { Sample } from '../harness/scenario.js';
 import { type Trial, untilCount } from '../harness/trial.js';
 import { type BankOptions, bank, Credited, Debited, TransferRequested } from '../workers/bank.js';
 import type { SagalineJob } from '../workers/sagaline.js';
 import { backlog, batches, EVENT_TYPES, range } from '../workload.js';
-import { APPLIED, expectEndState } from './sagaline-tables.js';
+import { APPLIED, expectEndState, WORKERS } from './sagaline-tables.js';
 
 const WORKER = 'workers/sagaline.ts';
 
@@ -27,21 +27,32 @@ export async function publish(database: Database, events: Iterable<Event>): Prom
   }
 }
 
-export function loadWorker(trial: Trial, job: SagalineJob): Promise<Child> {
+function loadWorker(trial: Trial, job: SagalineJob): Promise<Child> {
   return trial.worker(WORKER, job, { isProfiled: true });
+}
+
+/** Leaves a worker running until the trial ends. */
+export async function startWorker(trial: Trial, database: Database): Promise<void> {
+  const worker = await loadWorker(trial, { url: database.url });
+  await worker.call('go');
+  await untilCount(database, WORKERS, 1);
 }
 
 /** Works off the clock until the query `progress` gives `goal`. */
 export async function prepare(
-  trial: Trial,
   database: Database,
   options: BankOptions,
   [progress, goal]: [string, number],
 ): Promise<void> {
-  const worker = await trial.worker<SagalineJob>(WORKER, { url: database.url, ...options });
-  await trial.time([worker], goal, () => untilCount(database, progress, goal));
-  await worker.call('stop');
-  await worker.end();
+  const worker = new Child(WORKER);
+  try {
+    await worker.call('load', { url: database.url, ...options } satisfies SagalineJob);
+    await worker.call('go');
+    await Promise.race([untilCount(database, progress, goal), worker.gone]);
+    await worker.call('stop');
+  } finally {
+    await worker.end();
+  }
 }
 
 export interface WorkOptions extends BankOptions {
