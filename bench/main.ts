@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus } from 'node:os';
 import { resolve } from 'node:path';
@@ -56,10 +57,7 @@ if (database && ![...dialects].some(({ scheme }) => scheme.test(database)))
 const servers = new Map<Dialect, Server>();
 const samples = new Map<Run, Sample[]>();
 const failures = new Map<Run, string>();
-
-async function closeServers(): Promise<void> {
-  for (const server of servers.values()) await server.close();
-}
+const interrupt = new AbortController();
 
 async function measure(run: Run, round: number): Promise<void> {
   const profile = cpuProf ? { directory: resolve(cpuProf), name: `${run.name.replace('/', '-')}-${round}` } : undefined;
@@ -71,6 +69,7 @@ async function measure(run: Run, round: number): Promise<void> {
     samples.set(run, [...(samples.get(run) ?? []), sample]);
     outcome = sample.rate ? `${formatNumber(sample.rate)} events/s` : 'done';
   } catch (error) {
+    interrupt.signal.throwIfAborted();
     // A system that was wrong once has no figure.
     samples.delete(run);
     failures.set(run, `${run.name}: ${(error as Error).message}`);
@@ -81,8 +80,7 @@ async function measure(run: Run, round: number): Promise<void> {
   console.error(`round ${round} of ${rounds}, ${run.name}: ${outcome} (${seconds} s with setup)`);
 }
 
-process.once('SIGINT', () => closeServers().finally(() => process.exit(130)));
-try {
+async function benchmark(): Promise<void> {
   for (const dialect of dialects) {
     const url = database && dialect.scheme.test(database) ? database : await dialect.start();
     const admin = await dialect
@@ -108,6 +106,13 @@ try {
   console.log(formatReport(report));
   if (json) await writeFile(json, `${JSON.stringify(report, null, 2)}\n`);
   if (failures.size > 0) process.exitCode = 1;
-} finally {
-  await closeServers();
 }
+
+// Ctrl-C must not leave scratch databases on the user's server.
+process.on('SIGINT', () => interrupt.abort());
+try {
+  await Promise.race([once(interrupt.signal, 'abort'), benchmark()]);
+} finally {
+  for (const server of servers.values()) await server.close();
+}
+if (interrupt.signal.aborted) process.exit(130);

@@ -45,13 +45,13 @@ DBOS.registerWorkflow(
   { name: 'transfer' },
 );
 
-function launch(url) {
+function launch(url, isDelayed) {
   DBOS.setConfig({
     name: 'bank',
     applicationVersion: VERSION,
     systemDatabaseUrl: url,
     // At +10 ms its rate is bound by its connections.
-    systemDatabasePoolSize: 64,
+    systemDatabasePoolSize: isDelayed ? 64 : 24,
     enableOTLP: false,
     tracingEnabled: false,
     logLevel: 'error',
@@ -78,7 +78,7 @@ serve({
   async load(job) {
     replies = job.replies;
     pool = new pg.Pool({ connectionString: job.url, max: 8 });
-    await launch(job.url);
+    await launch(job.url, job.isDelayed);
   },
   go: () => go(),
 });

@@ -40,7 +40,7 @@ async function measure(
     const filler = new Child(entry);
     await filler.call('fill', { url: empty.url, transfers, replies }).finally(() => filler.end());
   });
-  const worker = await trial.worker(entry, { url: await trial.reach(database, isDelayed), replies });
+  const worker = await trial.worker(entry, { url: await trial.reach(database, isDelayed), isDelayed, replies });
   const events = EVENT_TYPES.length * transfers;
   return { database, sample: await trial.time([worker], events, () => untilCount(database, progress, goal, POLL_MS)) };
 }
