@@ -108,7 +108,7 @@ export const ROUTES = {
     'POST /actuator/consumers/saga/{type}/redeliver',
     'Deliver an event that was skipped',
     { type, messageId: bodyId },
-    acted.extend({ messageId: z.string(), sagaId: z.string() }),
+    acted.extend({ messageId: z.string(), sagaId: z.string().nullable() }),
   ),
   instances: route(
     'GET /actuator/sagas/{type}/instances',

@@ -95,8 +95,8 @@ function* checkDefinitions(app: App): Causes {
 
 const BINDING_OPTIONS = {
   start: ['sagaId', 'when', 'restart'],
-  on: ['sagaId', 'when', 'ifMissing'],
-  afterEnd: ['sagaId', 'when'],
+  on: ['sagaId', 'by', 'when', 'ifMissing'],
+  afterEnd: ['sagaId', 'by', 'when'],
 };
 
 // An app file is run without being type-checked, and a misspelt option would drop events in silence.
@@ -110,18 +110,32 @@ function* checkBindingOptions(type: string, { kind, event, handler, ...options }
     yield `${where} has a bad ifMissing. Use 'hold' or 'skip'.`;
 }
 
-function* checkBindings(app: App, { type, '~spec': { bindings } }: SagaDefinition): Causes {
+function* checkBy(type: string, keys: readonly string[], { kind, event, sagaId, by = {} }: EventBinding): Causes {
+  const where = `The .${kind}() for "${event.type}" in saga "${type}"`;
+  const names = Object.keys(by);
+  if (names.length + Number(sagaId !== undefined) > 1)
+    yield `${where} finds its instance in two ways. Give it either sagaId or one key in "by".`;
+  for (const name of names.filter((name) => !keys.includes(name))) {
+    yield `${where} goes by the key "${name}", which the saga does not declare. Add it to "keys".${suggest(name, keys)}`;
+  }
+}
+
+function* checkBindings(app: App, { type, '~spec': { bindings, keys } }: SagaDefinition): Causes {
   if (!bindings.some(({ kind }) => kind === 'start'))
     yield `Saga "${type}" has no start. Add .start(Event, { sagaId }, handler).`;
   for (const binding of bindings) {
-    const { kind, event, sagaId, handler } = binding;
+    const { kind, event, sagaId, by, handler } = binding;
     if (topicsCarrying(app, event.type).length === 0) {
       yield `Saga "${type}" handles "${event.type}", which no topic carries. List it under topics['event-store'] or topics.capture.`;
     }
-    if (!['string', 'function'].includes(typeof sagaId) || typeof handler !== 'function') {
+    if (
+      !['string', 'function'].includes(typeof (sagaId ?? Object.values(by ?? {})[0])) ||
+      typeof handler !== 'function'
+    ) {
       yield `Saga "${type}" has an incomplete .${kind}() for "${event.type}". Write .${kind}(${event.type}, { sagaId }, handler).`;
     } else {
       yield* checkBindingOptions(type, binding);
+      yield* checkBy(type, keys, binding);
     }
   }
   for (const afterEnd of [false, true]) {
@@ -136,6 +150,7 @@ function* checkSaga(app: App, saga: SagaDefinition): Causes {
   const { type, '~spec': spec } = saga;
   yield* checkName('saga', type);
   yield* checkSchema(`The state of saga "${type}"`, spec.state);
+  for (const key of spec.keys) yield* checkName('key', key);
   yield* checkBindings(app, saga);
 
   for (const event of spec.publishes) {

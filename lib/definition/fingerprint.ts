@@ -36,14 +36,16 @@ export function fingerprint(app: App, { '~spec': spec }: SagaDefinition, layout:
   const definition = {
     layout,
     state: shapeOf(spec.state),
+    keys: spec.keys.toSorted(),
     upgrades: spec.upgrades.length,
     events: Object.fromEntries(
-      spec.bindings.map(({ kind, event, sagaId, when, restart, ifMissing }) => [
+      spec.bindings.map(({ kind, event, sagaId, by = {}, when, restart, ifMissing }) => [
         `${kind} ${event.type}`,
         [
           topicsCarrying(app, event.type),
           shapeOf(event.schema),
           typeof sagaId === 'string' && sagaId,
+          Object.entries(by).map(([key, source]) => [key, typeof source === 'string' && source]),
           !!when,
           !!restart,
           ifMissing,

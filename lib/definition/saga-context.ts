@@ -34,6 +34,7 @@ export interface SagaContext<
   Sends extends AnyCommand = AnyCommand,
   Publishes extends AnyEvent = AnyEvent,
   Deadlines extends DeadlineSchemas = DeadlineSchemas,
+  Keys extends string = string,
 > {
   readonly sagaId: string;
   /** The database's clock. */
@@ -52,6 +53,8 @@ export interface SagaContext<
     ...options: ScheduleOptions<Deadlines[Name]>
   ): void;
   cancel(name: keyof Deadlines & string, options?: DeadlineKey): void;
+  /** Makes events that carry this value of a second key find this instance. Another instance's value is an error. */
+  associate(key: Keys, value: string | number): void;
   /** Ends the instance and removes its deadlines. Commands already sent still run. */
   end(): void;
 }

@@ -17,22 +17,35 @@ type IdPath<Data, Levels extends unknown[] = []> = Levels['length'] extends 4
             : never;
     }[keyof Data & string];
 
+type IdSource<Data> = IdPath<Data> | ((data: Data) => Id | null | undefined);
+
 export interface Association<Data> {
   /** Which instance the event is for: a field name, a dotted path or a function of the data. */
-  readonly sagaId: IdPath<Data> | ((data: Data) => Id | null | undefined);
+  readonly sagaId: IdSource<Data>;
   /** Asked before `sagaId`. False means that the event is not for this saga. */
   readonly when?: (data: Data) => boolean;
 }
+
+export interface KeyAssociation<Data, Keys extends string> extends Pick<Association<Data>, 'when'> {
+  /** In place of `sagaId`: one of the saga's `keys`, and where the event has its value. */
+  readonly by: { [Key in Keys]: { readonly [Name in Key]: IdSource<Data> } }[Keys];
+  readonly sagaId?: never;
+}
+
+// A saga without keys gets no union, which would blur the error for a wrong id field.
+type AnyAssociation<Data, Keys extends string> = [Keys] extends [never]
+  ? Association<Data>
+  : (Association<Data> & { readonly by?: never }) | KeyAssociation<Data, Keys>;
 
 export interface StartOptions<Data> extends Association<Data> {
   /** Begin a fresh instance when the one with this id has ended. */
   readonly restart?: boolean;
 }
 
-export interface FollowUpOptions<Data> extends Association<Data> {
-  /** What to do while there is no instance. By default it is held only if another topic carries starts. */
+export type FollowUpOptions<Data, Keys extends string = never> = AnyAssociation<Data, Keys> & {
+  /** What to do while there is no instance. By default it is held if it comes by a key, or another topic carries starts. */
   readonly ifMissing?: 'hold' | 'skip';
-}
+};
 
 export interface CommandFailure<Data> {
   readonly data: Data;
@@ -49,12 +62,15 @@ export interface SagaOptions<
   Sends extends AnyCommand,
   Publishes extends AnyEvent,
   Deadlines extends DeadlineSchemas,
+  Keys extends string,
 > {
   readonly state: Schema;
   readonly sends?: readonly Sends[];
   readonly publishes?: readonly Publishes[];
   /** Each deadline's name and the schema of its data; `z.void()` for none. */
   readonly deadlines?: Deadlines;
+  /** The names of second keys: values other than the saga id by which an event can find its instance. */
+  readonly keys?: readonly Keys[];
   /** `true` for a table named after the type, or a table's exact name. By default, the shared table. */
   readonly table?: boolean | string;
   /** Each takes one stored state shape to the next. Only ever add to the end. */
@@ -63,10 +79,14 @@ export interface SagaOptions<
 
 export type AnyHandler = (state: unknown, data: unknown, ctx: SagaContext) => unknown;
 
+export type AnyIdSource = string | ((data: unknown) => unknown);
+
 export interface EventBinding {
   readonly kind: 'start' | 'on' | 'afterEnd';
   readonly event: AnyEvent;
-  readonly sagaId: string | ((data: unknown) => unknown);
+  /** It has either this or `by`. */
+  readonly sagaId?: AnyIdSource;
+  readonly by?: Readonly<Record<string, AnyIdSource>>;
   readonly when?: (data: unknown) => boolean;
   readonly restart?: boolean;
   readonly ifMissing?: 'hold' | 'skip';
@@ -74,7 +94,7 @@ export interface EventBinding {
 }
 
 /** What a saga's builder has collected, with the user's types erased. */
-export interface SagaSpec extends Required<SagaOptions<z.ZodType, AnyCommand, AnyEvent, DeadlineSchemas>> {
+export interface SagaSpec extends Required<SagaOptions<z.ZodType, AnyCommand, AnyEvent, DeadlineSchemas, string>> {
   readonly bindings: readonly EventBinding[];
   readonly deadlineHandlers: readonly { readonly name: string; readonly handler: AnyHandler }[];
   readonly failureHandlers: readonly { readonly command: AnyCommand; readonly handler: AnyHandler }[];
@@ -90,34 +110,39 @@ export interface SagaDefinition<State = unknown> {
 // The state type comes from the schema alone: inferring it from a handler would widen literals and hide a missing return.
 type Handler<Before, State, Data, Context> = (state: Before, data: Data, ctx: Context) => State | Promise<State>;
 
-export interface Saga<State, Sends extends AnyCommand, Publishes extends AnyEvent, Deadlines extends DeadlineSchemas>
-  extends SagaDefinition<State> {
+export interface Saga<
+  State,
+  Sends extends AnyCommand,
+  Publishes extends AnyEvent,
+  Deadlines extends DeadlineSchemas,
+  Keys extends string = never,
+> extends SagaDefinition<State> {
   /** An event that can open the process. `state` is undefined when it does. */
   start<E extends AnyEvent>(
     event: E,
     options: StartOptions<DataOf<E>>,
-    handler: Handler<State | undefined, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines>>,
+    handler: Handler<State | undefined, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines, Keys>>,
   ): this;
   /** An event for an active instance. */
   on<E extends AnyEvent>(
     event: E,
-    options: FollowUpOptions<DataOf<E>>,
-    handler: Handler<State, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines>>,
+    options: FollowUpOptions<DataOf<E>, Keys>,
+    handler: Handler<State, State, DataOf<E>, SagaContext<Sends, Publishes, Deadlines, Keys>>,
   ): this;
   /** An event for an ended instance, which stays ended. */
   afterEnd<E extends AnyEvent>(
     event: E,
-    options: Association<DataOf<E>>,
-    handler: Handler<State, State, DataOf<E>, Omit<SagaContext<Sends, Publishes, Deadlines>, 'schedule'>>,
+    options: AnyAssociation<DataOf<E>, Keys>,
+    handler: Handler<State, State, DataOf<E>, Omit<SagaContext<Sends, Publishes, Deadlines, Keys>, 'schedule'>>,
   ): this;
   onDeadline<Name extends keyof Deadlines & string>(
     name: Name,
-    handler: Handler<State, State, z.output<Deadlines[Name]>, SagaContext<Sends, Publishes, Deadlines>>,
+    handler: Handler<State, State, z.output<Deadlines[Name]>, SagaContext<Sends, Publishes, Deadlines, Keys>>,
   ): this;
   /** Runs once when a command of an active instance has used up its attempts, so that the saga can compensate. */
   onCommandFailed<C extends Sends>(
     command: C,
-    handler: Handler<State, State, CommandFailure<DataOf<C>>, SagaContext<Sends, Publishes, Deadlines>>,
+    handler: Handler<State, State, CommandFailure<DataOf<C>>, SagaContext<Sends, Publishes, Deadlines, Keys>>,
   ): this;
 }
 
@@ -155,16 +180,18 @@ export function saga<
   Sends extends AnyCommand = never,
   Publishes extends AnyEvent = never,
   Deadlines extends DeadlineSchemas = Record<never, never>,
+  Keys extends string = never,
 >(
   type: string,
-  options: SagaOptions<Schema, Sends, Publishes, Deadlines>,
-): Saga<z.output<Schema>, Sends, Publishes, Deadlines> {
-  const { state, sends = [], publishes = [], deadlines = {}, table = false, upgrades = [] } = options;
+  options: SagaOptions<Schema, Sends, Publishes, Deadlines, Keys>,
+): Saga<z.output<Schema>, Sends, Publishes, Deadlines, Keys> {
+  const { state, sends = [], publishes = [], deadlines = {}, keys = [], table = false, upgrades = [] } = options;
   const handlers = { bindings: [], deadlineHandlers: [], failureHandlers: [] };
-  return build(type, { state, sends, publishes, deadlines, table, upgrades, ...handlers }) as Saga<
+  return build(type, { state, sends, publishes, deadlines, keys, table, upgrades, ...handlers }) as Saga<
     z.output<Schema>,
     Sends,
     Publishes,
-    Deadlines
+    Deadlines,
+    Keys
   >;
 }

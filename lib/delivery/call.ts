@@ -7,6 +7,7 @@ import type { AnyDefinition, Message, Metadata } from '../definition/message.js'
 import { suggest } from '../definition/nearest.js';
 import type { AnyHandler } from '../definition/saga.js';
 import type { DeadlineKey, MessageInfo, SagaContext } from '../definition/saga-context.js';
+import { toSecondKey } from './address.js';
 import type { DeadlineRef, Incoming, NewDeadline } from './model.js';
 import { toError } from './route.js';
 import type { SagaRules } from './rules.js';
@@ -34,6 +35,7 @@ export interface Effects {
   readonly events: Envelope[];
   /** The last word on each deadline, by `deadlineSlot`. One without `dueAt` is cancelled. */
   readonly deadlines: Map<string, NewDeadline | DeadlineRef>;
+  readonly secondKeys: string[];
   ends: boolean;
 }
 
@@ -141,6 +143,13 @@ class Context implements SagaContext {
     this.#open().deadlines.set(deadlineSlot(name, ref.key), ref);
   };
 
+  readonly associate: SagaContext['associate'] = (name, value) => {
+    const { type, spec } = this.#call.rules;
+    if (!spec.keys.includes(name))
+      refuse(`Saga "${type}" does not declare the key "${name}". Add it to "keys".${suggest(String(name), spec.keys)}`);
+    this.#open().secondKeys.push(toSecondKey(name, toId(`The ${name} key`, value)));
+  };
+
   readonly end: SagaContext['end'] = () => {
     this.#open().ends = true;
   };
@@ -184,8 +193,9 @@ class Context implements SagaContext {
 // An id, a type and the punctuation around them.
 const ROW_OVERHEAD = 100;
 
-function sizeOf(state: State, { commands, events, deadlines }: Effects): number {
+function sizeOf(state: State, { commands, events, deadlines, secondKeys }: Effects): number {
   let bytes = Buffer.byteLength(state.json);
+  for (const key of secondKeys) bytes += ROW_OVERHEAD + Buffer.byteLength(key);
   for (const row of [...commands, ...events, ...deadlines.values()]) {
     bytes += ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
   }
@@ -195,7 +205,7 @@ function sizeOf(state: State, { commands, events, deadlines }: Effects): number 
 
 /** Runs a handler and gathers its effects. It never throws, and gives a promise only if the handler does. */
 export function callHandler(call: Call, tools: CallTools): CallResult | Promise<CallResult> {
-  const effects: Effects = { commands: [], events: [], deadlines: new Map(), ends: false };
+  const effects: Effects = { commands: [], events: [], deadlines: new Map(), secondKeys: [], ends: false };
   const context = new Context(call, tools, effects);
   const fail = (thrown: unknown): CallResult => ({ error: toError(thrown) });
   const succeed = (returned: unknown): CallResult => {

@@ -20,7 +20,12 @@ const run = (handler: AnyHandler, opens = false): Outcome => ({ kind: 'run', han
 const skip = (reason: SkipReason): Outcome => ({ kind: 'skip', reason });
 
 /** What becomes of an event, given the phase of its instance. */
-export function fateOf(rules: SagaRules, { active, afterEnd }: EventRoute, topic: Topic, phase: Phase): Fate {
+export function fateOf(
+  rules: SagaRules,
+  { active, afterEnd, secondKey }: EventRoute,
+  topic: Topic,
+  phase: Phase,
+): Fate {
   const isOther = (other: Topic): boolean => other !== topic;
   if (phase === 'active') return { outcome: active ? run(active.handler) : skip('not-ended') };
 
@@ -33,7 +38,7 @@ export function fateOf(rules: SagaRules, { active, afterEnd }: EventRoute, topic
 
   if (active?.kind === 'start') return { outcome: run(active.handler, true) };
   const { startTimeout } = rules.settings;
-  const holds = active?.ifMissing ? active.ifMissing === 'hold' : rules.startTopics.some(isOther);
+  const holds = active?.ifMissing ? active.ifMissing === 'hold' : Boolean(secondKey) || rules.startTopics.some(isOther);
   return holds && startTimeout > 0
     ? { outcome: skip('start-timeout'), holdFor: startTimeout }
     : { outcome: skip('no-instance') };

@@ -1,6 +1,7 @@
 import { describeError } from '../definition/errors.js';
 import type { Topic } from '../definition/message.js';
-import type { Call, CallResult } from './call.js';
+import { type Address, isSameAddress, keyTaken, type Owners, resolve } from './address.js';
+import type { Call, CallResult, Success } from './call.js';
 import { backoff, judgeFailure } from './failure.js';
 import { type Fate, fateOf } from './fate.js';
 import { Journal } from './journal.js';
@@ -19,9 +20,8 @@ import { type Entry, hasFailed, Queue, WAITING } from './queue.js';
 import { type Route, route } from './route.js';
 import type { SagaRules } from './rules.js';
 
-/** An instance, or a message without an id, as a page found it. */
-export interface Subject {
-  readonly sagaId: string | null;
+/** An instance, a second key that none has yet, or a message without an id, as a page found it. */
+export interface Subject extends Address {
   readonly partition: number;
   readonly instance: Instance | null;
   /** Why the app's store could not find the instance. Its messages fail with this. */
@@ -29,6 +29,7 @@ export interface Subject {
   readonly undelivered: readonly Undelivered[];
   /** When the latest barrier that its partition has passed was taken. */
   readonly passedAt: number | null;
+  readonly owners?: Owners | undefined;
 }
 
 /**
@@ -75,25 +76,48 @@ export class InstanceRun {
     if (!this.#calling) throw new Error('No call is under way.');
     const { entry, opens } = this.#calling;
     this.#calling = undefined;
-    if ('error' in result) {
-      this.#fail(entry, 'handler-error', result.error, result.deadly);
-    } else {
-      this.#journal.apply(entry.message, result, opens);
-      this.#queue.remove(entry);
-    }
+    if ('error' in result) return this.#fail(entry, 'handler-error', result.error, result.deadly);
+    const wasEnded = this.#journal.phase === 'ended';
+    const refusal = this.#claimKeys(result, opens && wasEnded);
+    if (refusal) return this.#fail(entry, 'handler-error', refusal);
+
+    this.#journal.apply(entry.message, result, opens);
+    this.#queue.remove(entry);
+    // What was held for a start may now be waiting for a restart, which needs a barrier of its own.
+    if ((opens || !wasEnded) && this.#journal.phase === 'ended') this.#queue.renewHolds(this.#now);
   }
 
   changes(): InstanceChanges {
     const ready = this.#pick();
-    const { sagaId, partition } = this.subject;
+    const { sagaId, secondKey, partition } = this.subject;
     return {
       sagaId,
+      secondKey,
       partition,
       ...this.#journal.written(),
       ...this.#queue.changes((entry) => this.#standingOf(entry, entry === ready)),
       moved: this.#moved,
       failures: this.#failures,
     };
+  }
+
+  /** The commit checks the claims again, against keys that the page has not looked up. */
+  #claimKeys({ secondKeys }: Success, restarts: boolean): Error | undefined {
+    const { owners, sagaId } = this.subject;
+    if (!owners || sagaId === null) return undefined;
+    for (const key of secondKeys) {
+      const owner: string = owners.get(key) ?? sagaId;
+      if (owner !== sagaId) return keyTaken(key, owner);
+    }
+    if (restarts) for (const [key, owner] of owners) if (owner === sagaId) owners.delete(key);
+    for (const key of secondKeys) owners.set(key, sagaId);
+    return undefined;
+  }
+
+  /** Where an event belongs, if that is not here. */
+  #elsewhere(found: Address): Address | undefined {
+    const address = resolve(found, this.subject.owners);
+    return isSameAddress(address, this.subject) ? undefined : address;
   }
 
   /** The message whose turn it is, if any can move now. */
@@ -119,7 +143,7 @@ export class InstanceRun {
 
   #heldUntil(entry: Entry): number | undefined {
     const found = this.#route(entry);
-    if (found.kind !== 'event') return undefined;
+    if (found.kind !== 'event' || this.#elsewhere(found)) return undefined;
     const { holdFor } = fateOf(this.#rules, found, entry.message.topic as Topic, this.#journal.phase);
     return holdFor === undefined ? undefined : (entry.standing.heldSince ?? this.#now) + holdFor;
   }
@@ -146,7 +170,8 @@ export class InstanceRun {
         found.data,
       );
     }
-    if (found.sagaId !== this.subject.sagaId) return this.#move(entry, found.sagaId);
+    const elsewhere = this.#elsewhere(found);
+    if (elsewhere) return this.#move(entry, elsewhere);
 
     const topic = message.topic as Topic;
     const { outcome, holdFor } = fateOf(this.#rules, found, topic, this.#journal.phase);
@@ -181,12 +206,9 @@ export class InstanceRun {
     this.#queue.remove(entry);
   }
 
-  #move(entry: Entry, sagaId: string): undefined {
-    this.#moved.push({
-      message: entry.message,
-      sagaId,
-      partition: partitionOf(sagaId, this.#rules.settings.partitions),
-    });
+  #move(entry: Entry, to: Address): undefined {
+    const partition = partitionOf((to.sagaId ?? to.secondKey) as string, this.#rules.settings.partitions);
+    this.#moved.push({ message: entry.message, ...to, partition });
     this.#queue.remove(entry);
   }
 

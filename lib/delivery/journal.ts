@@ -1,4 +1,5 @@
 import type { Envelope } from '../definition/envelope.js';
+import { readSecondKey } from './address.js';
 import { deadlineSlot, type Success } from './call.js';
 import type { Phase } from './fate.js';
 import type { DeadlineRef, Incoming, Instance, InstanceChanges, NewDeadline, SkipReason, Step } from './model.js';
@@ -12,6 +13,7 @@ type Written = Pick<
   | 'steps'
   | 'commands'
   | 'events'
+  | 'associated'
   | 'consumed'
   | 'cleared'
   | 'cancelled'
@@ -22,7 +24,7 @@ type Written = Pick<
 const isScheduled = (deadline: NewDeadline | DeadlineRef): deadline is NewDeadline => 'dueAt' in deadline;
 
 /** What a step's history shows of its effects. Parts with nothing to say are left out. */
-function describe({ commands, events, deadlines, ends }: Success, opens: boolean): string | null {
+function describe({ commands, events, deadlines, secondKeys, ends }: Success, opens: boolean): string | null {
   const messages = (list: readonly Envelope[]): string =>
     list.map(({ id, type, data }) => `{"id":${JSON.stringify(id)},"type":"${type}","data":${data}}`).join();
   const named = (list: readonly (NewDeadline | DeadlineRef)[]): string =>
@@ -35,6 +37,7 @@ function describe({ commands, events, deadlines, ends }: Success, opens: boolean
   const lists = {
     sent: messages(commands),
     published: messages(events),
+    associated: secondKeys.map((key) => JSON.stringify(readSecondKey(key))).join(),
     scheduled: named(changed.filter(isScheduled)),
     cancelled: named(changed.filter((deadline) => !isScheduled(deadline))),
   };
@@ -55,6 +58,7 @@ export class Journal {
   readonly #deadlines = new Map<string, NewDeadline | DeadlineRef>();
   readonly #consumed: Incoming[] = [];
   readonly #deadLetteredCommands: Incoming[] = [];
+  #associated: InstanceChanges['associated'][number][] = [];
   #cleared = false;
   #applied = false;
   #restarted = false;
@@ -73,7 +77,11 @@ export class Journal {
   apply(message: Incoming, result: Success, opens: boolean): void {
     this.#applied = true;
     this.state = result.state;
-    this.#restarted ||= opens && this.phase === 'ended';
+    if (opens && this.phase === 'ended') {
+      this.#restarted = true;
+      this.#associated = [];
+    }
+    for (const secondKey of result.secondKeys) this.#associated.push({ secondKey, causeId: message.id });
     if (opens) this.phase = 'active';
     if (message.topic === 'deadline') this.#consumed.push(message);
     for (const command of result.commands) this.#commands.push(command);
@@ -114,6 +122,7 @@ export class Journal {
       steps: this.#steps,
       commands: this.#commands,
       events: this.#events,
+      associated: this.#associated,
       consumed: this.#consumed,
       cleared: this.#cleared,
       cancelled: deadlines.filter((deadline) => !isScheduled(deadline)),

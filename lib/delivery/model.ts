@@ -1,6 +1,7 @@
 import type { Envelope } from '../definition/envelope.js';
 import type { Topic } from '../definition/message.js';
 import type { Source } from '../definition/saga-context.js';
+import type { Address } from './address.js';
 
 // Times are epoch milliseconds on the database's clock.
 
@@ -106,19 +107,19 @@ export interface Step {
   readonly orphan: boolean;
 }
 
-/** All that a page changes for one instance, or for one message without an id. */
-export interface InstanceChanges {
-  readonly sagaId: string | null;
+/** All that a page changes for one instance, one second key's queue, or one message without an id. */
+export interface InstanceChanges extends Address {
   readonly partition: number;
   /** The instance as it was loaded. */
   readonly before: Instance | null;
   /** Null if no handler succeeded. */
   readonly saved: Omit<Instance, 'version'> | null;
-  /** An ended instance was begun afresh. */
+  /** An ended instance was begun afresh, which frees the second keys it had. */
   readonly restarted: boolean;
   readonly steps: readonly Step[];
   readonly commands: readonly Envelope[];
   readonly events: readonly (Envelope & { readonly causeId: string })[];
+  readonly associated: readonly { readonly secondKey: string; readonly causeId: string }[];
   /** Deadline changes apply in this order: consumed, cleared, cancelled, scheduled. */
   readonly consumed: readonly Incoming[];
   readonly cleared: boolean;
@@ -129,8 +130,8 @@ export interface InstanceChanges {
   readonly added: readonly { readonly message: Incoming; readonly standing: Standing }[];
   readonly updated: readonly { readonly seq: number; readonly standing: Standing }[];
   readonly removed: readonly number[];
-  /** Undelivered messages that now belong to another instance, and join the end of its queue. */
-  readonly moved: readonly { readonly message: Incoming; readonly sagaId: string; readonly partition: number }[];
+  /** Messages that belong in another queue, and join its end. */
+  readonly moved: readonly (Address & { readonly message: Incoming; readonly partition: number })[];
   readonly failures: readonly Failure[];
 }
 

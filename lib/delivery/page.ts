@@ -1,14 +1,14 @@
 import { TOPICS, type Topic } from '../definition/message.js';
+import type { Address } from './address.js';
 import type { Barrier, IncomingEvent, Partition, Positions } from './model.js';
 import { partitionOf, passBarriers } from './partition.js';
 import { type Route, route } from './route.js';
 import type { SagaRules } from './rules.js';
 
 /** An event that one of this worker's partitions has yet to pass. */
-export interface Arrival {
+export interface Arrival extends Address {
   readonly message: IncomingEvent;
   readonly route: Route;
-  readonly sagaId: string | null;
   readonly partition: number;
 }
 
@@ -28,9 +28,10 @@ export function routePage(rules: SagaRules, partitions: readonly Partition[], ev
   for (const message of events) {
     const found = route(rules, message);
     const sagaId = 'sagaId' in found ? found.sagaId : null;
-    const partition = partitionOf(sagaId ?? message.id, rules.settings.partitions);
+    const secondKey = found.kind === 'event' ? found.secondKey : null;
+    const partition = partitionOf(sagaId ?? secondKey ?? message.id, rules.settings.partitions);
     if (message.position <= (checkpoints.get(partition)?.[message.topic] ?? Infinity)) continue;
-    (broken.has(partition) ? blocked : arrivals).push({ message, route: found, sagaId, partition });
+    (broken.has(partition) ? blocked : arrivals).push({ message, route: found, sagaId, secondKey, partition });
     if (found.kind === 'broken') broken.add(partition);
   }
   return { arrivals, blocked };

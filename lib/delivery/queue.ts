@@ -79,6 +79,12 @@ export class Queue {
     this.#lanes[lane].push(head);
   }
 
+  /** Has every hold count from now. */
+  renewHolds(now: number): void {
+    for (const entry of TOPICS.flatMap((topic) => this.#lanes[topic]))
+      entry.standing = { ...entry.standing, heldSince: now };
+  }
+
   entries(): Entry[] {
     return Object.values(this.#lanes)
       .flat()

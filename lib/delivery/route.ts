@@ -1,13 +1,13 @@
 import { decode } from '../definition/codec.js';
 import { describeError } from '../definition/errors.js';
 import { toId } from '../definition/limits.js';
-import type { AnyHandler, EventBinding } from '../definition/saga.js';
+import type { AnyHandler, AnyIdSource, EventBinding } from '../definition/saga.js';
+import { type Address, isSameAddress, toSecondKey } from './address.js';
 import type { FailureReason, Incoming } from './model.js';
 import type { EventBindings, SagaRules } from './rules.js';
 
-export interface EventRoute extends EventBindings {
+export interface EventRoute extends EventBindings, Address {
   readonly kind: 'event';
-  readonly sagaId: string;
   readonly data: unknown;
 }
 
@@ -22,16 +22,23 @@ export function toError(thrown: unknown): Error {
   return thrown instanceof Error ? thrown : new Error(describeError(thrown));
 }
 
-function readId({ sagaId, event }: EventBinding, data: unknown): string {
-  if (typeof sagaId === 'function') return toId(`The saga id of ${event.type}`, sagaId(data));
+function readId(what: string, source: AnyIdSource, { event }: EventBinding, data: unknown): string {
+  if (typeof source === 'function') return toId(`The ${what} of ${event.type}`, source(data));
   const field = (value: unknown, name: string): unknown => (value as Record<string, unknown> | undefined)?.[name];
-  return toId(`The saga id "${sagaId}" of ${event.type}`, field(data, sagaId) ?? sagaId.split('.').reduce(field, data));
+  return toId(`The ${what} "${source}" of ${event.type}`, field(data, source) ?? source.split('.').reduce(field, data));
+}
+
+function readAddress(binding: EventBinding, data: unknown): Address {
+  if (binding.sagaId !== undefined)
+    return { sagaId: readId('saga id', binding.sagaId, binding, data), secondKey: null };
+  const [[name, source]] = Object.entries(binding.by ?? {}) as [[string, AnyIdSource]];
+  return { sagaId: null, secondKey: toSecondKey(name, readId(`${name} key`, source, binding, data)) };
 }
 
 /** An unreadable event often still shows whose it is, and that instance must not run past it. */
 function guessId(binding: EventBinding, json: string): string | null {
   try {
-    return readId(binding, JSON.parse(json));
+    return readAddress(binding, JSON.parse(json)).sagaId;
   } catch {
     return null;
   }
@@ -57,13 +64,13 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
   const chosen = active ?? afterEnd;
   if (!chosen) return { kind: 'ignored', reason: 'filtered' };
   try {
-    const sagaId = readId(chosen, data);
-    if (afterEnd && afterEnd.sagaId !== chosen.sagaId && readId(afterEnd, data) !== sagaId) {
+    const address = readAddress(chosen, data);
+    if (afterEnd && afterEnd !== chosen && !isSameAddress(readAddress(afterEnd, data), address)) {
       throw new Error(
-        `.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same sagaId.`,
+        `.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same ${chosen.by ? 'by' : 'sagaId'}.`,
       );
     }
-    return { kind: 'event', sagaId, data, active, afterEnd };
+    return { kind: 'event', ...address, data, active, afterEnd };
   } catch (error) {
     return { kind: 'broken', reason: 'missing-id', sagaId: null, error: toError(error) };
   }

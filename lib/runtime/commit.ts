@@ -1,8 +1,9 @@
 import { describeError, hasCode } from '../definition/errors.js';
+import { keyTaken } from '../delivery/address.js';
 import type { Subject } from '../delivery/instance-run.js';
 import type { InstanceChanges } from '../delivery/model.js';
 import { toError } from '../delivery/route.js';
-import { ConflictError, conflictingIndex, isTransient, StaleError } from '../storage/errors.js';
+import { ConflictError, conflictingIndex, isTransient, KeyTakenError, StaleError } from '../storage/errors.js';
 import type { Commit, Halt } from '../storage/port/consumers.js';
 import { type Engine, requireRules } from './engine.js';
 import { report } from './report.js';
@@ -29,8 +30,8 @@ export interface Recovery {
   refuse(error: RefusedError): void;
 }
 
-export function hasChanges({ steps, added, updated, removed }: InstanceChanges): boolean {
-  return steps.length + added.length + updated.length + removed.length > 0;
+export function hasChanges({ steps, added, updated, removed, moved }: InstanceChanges): boolean {
+  return steps.length + added.length + updated.length + removed.length + moved.length > 0;
 }
 
 function findHalt(changes: readonly InstanceChanges[]): Halt | null {
@@ -74,6 +75,10 @@ async function write(engine: Engine, guards: Guards, changes: readonly InstanceC
 }
 
 function toRefusal(error: unknown, changes: readonly InstanceChanges[]): unknown {
+  if (error instanceof KeyTakenError) {
+    const { sagaId, causeId, secondKey, owner } = error.claim;
+    return new RefusedError(sagaId, causeId, keyTaken(secondKey, owner));
+  }
   if (!hasCode(error, 'event-id-conflict')) return error;
   const published = changes.flatMap(({ sagaId, events }) => events.map(({ causeId }) => ({ sagaId, causeId })));
   const culprit = published[conflictingIndex(error)];

@@ -11,7 +11,8 @@ import { type Care, HandlerRunner } from './handler-runner.js';
 import type { Loop } from './loop.js';
 import { findMended } from './mended.js';
 import { PartitionLease } from './partition-lease.js';
-import { planPage, readyRows } from './plan-page.js';
+import { barriersOf, planPage, readyRows } from './plan-page.js';
+import { KeyBarrier } from './second-keys.js';
 
 /** One worker's consumer of one saga type. A step is one page: read, load, deliver, commit. */
 export class Consumer implements Loop {
@@ -21,6 +22,7 @@ export class Consumer implements Loop {
   readonly #member: Member;
   readonly #lease: PartitionLease;
   readonly #runner: HandlerRunner;
+  readonly #keyBarrier = new KeyBarrier();
   #unnumbered = false;
   /** The groups of partitions that have yet to be read in this round. */
   #cohorts: number[][] = [];
@@ -82,7 +84,9 @@ export class Consumer implements Loop {
     signal: AbortSignal,
   ): Promise<boolean> {
     const { storage } = this.#engine;
-    const ready = readyRows(poll);
+    await this.#keyBarrier.advance(storage, rules.type, poll, fresh);
+    const passedAt = barriersOf(poll, this.#keyBarrier.passedAt);
+    const ready = readyRows(poll, passedAt);
     if (poll.partitions.some(({ blocked, partition }) => blocked && ready.some((row) => row.partition === partition))) {
       const mended = await findMended(storage, rules);
       if (mended.length > 0) return storage.rewind(rules.type, mended).then(() => true);
@@ -93,7 +97,12 @@ export class Consumer implements Loop {
     );
     const { arrivals, blocked } = routePage(rules, reading, poll.events);
     // Taking turns, so that slow handlers on one side cannot starve the other.
-    const turns = await planPage(this.#engine, rules, poll, { arrivals, ready, queuesFirst: this.#pages++ % 2 === 0 });
+    const turns = await planPage(this.#engine, rules, poll, {
+      arrivals,
+      ready,
+      passedAt,
+      queuesFirst: this.#pages++ % 2 === 0,
+    });
     const blamed = new Set<string>();
     const { taken, changes } = await this.#runner.deliver(rules, poll.now, turns, {
       signal,
@@ -125,7 +134,9 @@ export class Consumer implements Loop {
     const changed = partitions.filter((after, index) => {
       const before = poll.partitions[index] as Partition;
       // A newer barrier is worth a write only if something waits for it.
-      const awaitsBarrier = poll.due.some((row) => row.partition === after.partition && row.afterBarrier);
+      const awaitsBarrier = poll.due.some(
+        (row) => row.partition === after.partition && row.afterBarrier && !row.secondKey,
+      );
       const compared = awaitsBarrier ? after : { ...after, passedAt: before.passedAt, barrier: before.barrier };
       return touched.has(after.partition) || !isDeepStrictEqual(before, compared);
     });

@@ -63,6 +63,7 @@ export class Deadlines implements Loop {
         sagaType,
         generation: this.#generations.get(sagaType) as number,
         maxRows: rules.settings.batchSize,
+        hasKeys: rules.spec.keys.length > 0,
         runner,
       };
     });

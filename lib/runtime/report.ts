@@ -33,5 +33,5 @@ export function report({ log, wakeups }: Engine, sagaType: string, changes: read
     }
   }
   if (changes.some(({ commands }) => commands.length > 0)) wakeups.emit('outbox');
-  if (changes.some(({ events }) => events.length > 0)) wakeups.emit('consumers');
+  if (changes.some(({ events, associated }) => events.length + associated.length > 0)) wakeups.emit('consumers');
 }

@@ -16,6 +16,22 @@ export class ConflictError extends Error {
   }
 }
 
+/** A message claimed a second key that another instance has. Nothing was stored. */
+export class KeyTakenError extends Error {
+  override name = 'KeyTakenError';
+  readonly claim: {
+    readonly sagaId: string;
+    readonly causeId: string;
+    readonly secondKey: string;
+    readonly owner: string;
+  };
+
+  constructor(claim: KeyTakenError['claim']) {
+    super('A second key is taken.');
+    this.claim = claim;
+  }
+}
+
 /** True for what is no fault of any message, and so costs no attempt. */
 export function isTransient(error: unknown): boolean {
   return error instanceof StaleError || hasCode(error, 'database-unavailable');

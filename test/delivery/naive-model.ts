@@ -34,8 +34,6 @@ export class ModelInstance {
   inbox: ModelMessage[] = [];
   held: { message: ModelMessage; since: number }[] = [];
   failing: { message: ModelMessage; attempts: number; retryAt: number } | null = null;
-  /** It ended while holding an event from before the last barrier, which may or may not wait for a restart. */
-  isOpenToChoice = false;
   config: Config;
 
   constructor(config: Config) {
@@ -120,8 +118,8 @@ export class ModelInstance {
       };
     }
     if (message.action === 'cancel' || message.action === 'end') this.timer = null;
+    if (message.action === 'end' && !this.ended) for (const each of this.held) each.since = now;
     if (message.action === 'end') this.ended = true;
-    if (this.ended && this.config.restart && this.held.some(({ since }) => since < now)) this.isOpenToChoice = true;
     return record('applied');
   }
 }

@@ -52,7 +52,6 @@ function runModel(config: Config, script: Script) {
       instance.inbox.push(...events.filter((each) => each.id === id));
       instance.work(second * SECOND);
     }
-    fc.pre(!instance.isOpenToChoice);
     const { state, ended, steps, commands } = instance;
     return {
       state,

@@ -75,7 +75,7 @@ function previewsOf({ sagaId, undelivered }: Subject, changes: InstanceChanges |
       const owner = moved.find((each) => each.message === message)?.sagaId;
       let explanation = 'It would stay in the queue, behind an earlier message or until its instance starts.';
       if (failure) explanation = `It would fail: ${describeError(failure.error)}`;
-      else if (owner !== undefined) explanation = `It can be read now, and would join the queue of ${quoted(owner)}.`;
+      else if (owner) explanation = `It can be read now, and would join the queue of ${quoted(owner)}.`;
       else if (standing.deadly) explanation = 'It has killed a process before, so a dry run does not try it.';
       else if (hasFailed(standing)) explanation = "Its handler did not finish within the dry run's time.";
       return { ...about(message), outcome: failure ? 'failed' : 'waiting', explanation, step: null };

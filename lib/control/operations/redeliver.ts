@@ -30,7 +30,7 @@ export async function redeliver(context: Context, input: Parsed<'redeliver'>): P
     const found = route(rules, event);
     if (found.kind === 'broken') throw refusal(`It still cannot be read: ${describeError(found.error)}`);
     if (found.kind !== 'event') throw refusal('The saga does not handle it, or `when` is still false for it.');
-    await tx.queueEvent(type, found.sagaId, partitionOf(found.sagaId, stored.partitions), event);
+    await tx.queueEvent(type, found.sagaId, partitionOf(found.sagaId ?? event.id, stored.partitions), event);
     return { messageId, sagaId: found.sagaId };
   });
 }

@@ -1,3 +1,4 @@
+import type { Address } from '../../delivery/address.js';
 import type {
   DeadlineRef,
   Incoming,
@@ -38,9 +39,8 @@ export interface PageRequest extends Member {
   readonly busy: readonly string[];
 }
 
-export interface Due {
+export interface Due extends Address {
   readonly seq: number;
-  readonly sagaId: string | null;
   readonly partition: number;
   readonly dueAt: number;
   readonly afterBarrier: boolean;
@@ -69,10 +69,9 @@ export interface Poll {
   readonly through: Positions | null;
 }
 
-export interface SubjectRequest {
-  readonly sagaId: string | null;
+export interface SubjectRequest extends Address {
   /** The one row of a message without an id. */
-  readonly seq: number | null;
+  readonly seq?: number | null | undefined;
   /** How many messages of each lane to load. */
   readonly run: number;
 }
@@ -91,6 +90,13 @@ export interface Loaded {
   readonly subjects: readonly { readonly instance: Instance | null; readonly undelivered: readonly Undelivered[] }[];
   /** The ids of those deadlines that are still set. */
   readonly deadlines: readonly string[];
+}
+
+export interface KeyStanding {
+  readonly secondKey: string;
+  readonly sagaId: string;
+  /** Events that came before the key was claimed still wait in its own queue. */
+  readonly hasQueue: boolean;
 }
 
 export interface Halt {
@@ -139,9 +145,13 @@ export interface ConsumerOperations {
   leave(member: Member): Promise<void>;
   readPage(request: PageRequest): Promise<Poll>;
   loadSubjects(request: LoadRequest): Promise<Loaded>;
+  /** Those of the keys that an instance has. */
+  findSecondKeys(sagaType: string, secondKeys: readonly string[]): Promise<KeyStanding[]>;
+  /** How far every partition has read, short of any instance's event that is due or awaits a retry. */
+  readSettled(sagaType: string): Promise<Positions>;
   /** Notes the message that is about to run, or null after it has. Throws `StaleError` for a partition not owned. */
   recordAttempt(member: Member, partition: number, messageId: string | null): Promise<void>;
-  /** Throws `StaleError`, `ConflictError` or `event-id-conflict`, whose index counts through `changes`' events. */
+  /** Throws `StaleError`, `ConflictError`, `KeyTakenError` or `event-id-conflict`, whose index counts through `changes`' events. */
   commitPage(commit: Commit): Promise<void>;
   /** The unreadable and id-less messages that block partitions. */
   readBlocking(sagaType: string): Promise<{ readonly seq: number; readonly message: Incoming }[]>;

@@ -236,7 +236,7 @@ export interface ControlWrites {
   /** Moves undelivered messages to history, with the deadlines among them, and wakes what was behind. Gives how many. */
   dropMessages(dropping: Dropping & { readonly orphan: boolean }): Promise<number>;
   /** Puts an event at the end of an instance's queue. */
-  queueEvent(sagaType: string, sagaId: string, partition: number, event: IncomingEvent): Promise<void>;
+  queueEvent(sagaType: string, sagaId: string | null, partition: number, event: IncomingEvent): Promise<void>;
   /** Fresh attempts for the commands that have failed and are not running. Gives how many. */
   retryCommands(sagaType: string, sagaId: string | null, commandId: string | null): Promise<number>;
   /** Moves commands to history, and wakes what was behind. One that is running stays. Gives how many went. */

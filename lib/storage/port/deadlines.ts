@@ -18,7 +18,13 @@ export interface DeadlineBatch {
 }
 
 export interface DeadlineRequest {
-  readonly sagas: readonly { readonly sagaType: string; readonly generation: number; readonly maxRows: number }[];
+  readonly sagas: readonly {
+    readonly sagaType: string;
+    readonly generation: number;
+    readonly maxRows: number;
+    /** Its events can come through any partition, and wait in a key's queue. */
+    readonly hasKeys?: boolean;
+  }[];
   readonly maxBytes: number;
 }
 

@@ -21,12 +21,19 @@ function instanceRows(changes: readonly InstanceChanges[]): object[] {
   return rows.sort((a, b) => (a.sagaId < b.sagaId ? -1 : 1));
 }
 
+function secondKeyChanges(changes: readonly InstanceChanges[]): object | null {
+  const freed = changes.flatMap(({ sagaId, restarted }) => (restarted ? [sagaId] : []));
+  const claimed = changes.flatMap(({ sagaId, associated }) => associated.map((claim) => ({ sagaId, ...claim })));
+  const touched = new Set([...changes, ...claimed].flatMap(({ secondKey }) => secondKey ?? []));
+  return freed.length + touched.size === 0 ? null : { freed, claimed, touched: [...touched] };
+}
+
 export function commitPage(sql: Sql, commit: Commit): Promise<void> {
   const { changes, quieted, by, withInstances, ...guards } = commit;
   const { deadlineLocks } = sql.tables;
   const gather = (rowsOf: (change: InstanceChanges) => readonly unknown[]): unknown[] => changes.flatMap(rowsOf);
-  const setAside = gather(({ sagaId, partition, added, moved }) => [
-    ...added.map(({ message, standing }) => ({ sagaId, partition, ...message, ...standing })),
+  const setAside = gather(({ sagaId, secondKey, partition, added, moved }) => [
+    ...added.map(({ message, standing }) => ({ sagaId, secondKey, partition, ...message, ...standing })),
     ...moved.map(({ message, ...to }) => ({ ...to, ...message, ...WAITING, dueAt: message.time })),
   ]);
 
@@ -68,5 +75,6 @@ export function commitPage(sql: Sql, commit: Commit): Promise<void> {
       })),
     ),
     counts: tally(changes),
+    secondKeys: secondKeyChanges(changes),
   });
 }

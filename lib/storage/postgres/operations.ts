@@ -12,6 +12,7 @@ import { readPage } from './read-page.js';
 import { readStream } from './read-stream.js';
 import { recordAttempt, recordCommandAttempt } from './record-attempt.js';
 import { readInheritance, readRegistrations, register } from './registrations.js';
+import { findSecondKeys, readSettled } from './second-keys.js';
 import { serverlessOperations } from './serverless.js';
 import type { Implementation } from './sql.js';
 import { storeEvents } from './store-events.js';
@@ -38,6 +39,8 @@ export const operations: Implementation<Operations> = {
   leave: (sql, member) => sql.call('leave', member),
   readPage,
   loadSubjects,
+  findSecondKeys,
+  readSettled,
   recordAttempt,
   commitPage,
   readBlocking,

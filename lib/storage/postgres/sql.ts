@@ -1,7 +1,7 @@
 import { SagalineError } from '../../definition/errors.js';
 import type { Transaction } from '../../definition/saga-store.js';
 import type { CallLimits } from '../drivers/driver.js';
-import { ConflictError, StaleError } from '../errors.js';
+import { ConflictError, KeyTakenError, StaleError } from '../errors.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
 import { Parts } from './parts.js';
@@ -19,6 +19,7 @@ function translate(error: unknown): unknown {
   if (code === 'SG001' || code === '40P01' || code === '40001') return new StaleError(message, { cause: error });
   if (code === 'SG002') return new ConflictError(JSON.parse(message.slice(message.indexOf('['))));
   if (code === 'SG003') return new SagalineError('event-id-conflict', message);
+  if (code === 'SG005') return new KeyTakenError(JSON.parse(message.slice(message.indexOf('{'))));
   return error;
 }
 

@@ -8,7 +8,8 @@ declare
   batches json[] := '{}';
 begin
   for consumer in
-    select c.saga_type, c.epoch, g."maxRows" from jsonb_to_recordset(args->'sagas') g ("sagaType" text, generation integer, "maxRows" integer)
+    select c.saga_type, c.epoch, g."maxRows", g."hasKeys"
+    from jsonb_to_recordset(args->'sagas') g ("sagaType" text, generation integer, "maxRows" integer, "hasKeys" boolean)
     join {{consumers}} c on c.saga_type = g."sagaType"
     where c.generation = g.generation and not c.paused and c.halt is null
   loop
@@ -48,11 +49,22 @@ begin
         select o.sent_at from {{outbox}} o where o.saga_type = d.saga_type and o.saga_id = d.saga_id order by o.saga_id, o.seq limit 1
       ) <= greatest(d.due_at, d.scheduled_at)) is true,
       'barrier', d.barrier,
-      'checkpoints', json_build_object('event-store', p.event_store_checkpoint, 'capture', p.capture_checkpoint),
+      -- An event that goes by a second key can come through any partition.
+      'checkpoints', case when consumer."hasKeys" then (
+        select json_build_object('event-store', min(event_store_checkpoint), 'capture', min(capture_checkpoint))
+        from {{partitions}} where saga_type = consumer.saga_type
+      ) else json_build_object('event-store', p.event_store_checkpoint, 'capture', p.capture_checkpoint) end,
       'hasUndelivered', (
         select true from {{undelivered}} u
         where u.saga_type = d.saga_type and u.saga_id = d.saga_id and (u.position > (d.barrier->'heads'->u.topic)::bigint) is not true
         order by u.lane, u.seq limit 1) is not null
+        or case when consumer."hasKeys" then (
+          select true from {{second_keys}} k cross join lateral (
+            select from {{undelivered}} u
+            where u.saga_type = k.saga_type and u.second_key = k.second_key and (u.position > (d.barrier->'heads'->u.topic)::bigint) is not true
+            order by u.lane, u.seq limit 1
+          ) u
+          where k.saga_type = d.saga_type and k.saga_id = d.saga_id order by k.saga_id limit 1) is not null else false end
     ) order by d.due_at, d.name, d.key) into deadlines
     from others d join {{partitions}} p on p.saga_type = d.saga_type and p.partition = d.partition;
 

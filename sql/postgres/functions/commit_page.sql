@@ -87,5 +87,10 @@ begin
 
   perform {{add_counts}}(
     of_type, args->'counts' || jsonb_build_object('undelivered', undelivered), coalesce((args->'partitions'->0->>'partition')::integer, -1));
+
+  -- Last, since it makes the type's commits take turns.
+  if args->'secondKeys' <> 'null' then
+    perform {{write_second_keys}}(of_type, args->'secondKeys');
+  end if;
 end
 $$;

@@ -10,6 +10,7 @@ begin
   delete from {{outbox}} where saga_type = of_type;
   delete from {{$deadlines}} where saga_type = of_type;
   delete from {{undelivered}} where saga_type = of_type;
+  delete from {{second_keys}} where saga_type = of_type;
   delete from {{history}} where saga_type = of_type;
   delete from {{workers}} where saga_type = of_type;
   delete from {{partitions}} where saga_type = of_type;

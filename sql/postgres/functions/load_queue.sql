@@ -1,7 +1,7 @@
--- The first `run` messages in each lane of an instance's queue, or the one message `of_seq`.
+-- The first `run` messages in each lane of an instance's or a second key's queue, or the one message `of_seq`.
 -- Where a lane goes on, one more is given, marked `cut`.
-create or replace function {{load_queue}}(of_type text, of_id text, of_seq bigint, run integer, max_bytes integer) returns text
-language plpgsql stable as $$
+create or replace function {{load_queue}}(of_type text, of_id text, of_key text, of_seq bigint, run integer, max_bytes integer)
+returns text language plpgsql stable as $$
 begin
   return (
     select json_agg(json_build_object(
@@ -25,6 +25,13 @@ begin
           where u.saga_type = of_type and u.saga_id = of_id and (u.lane, u.seq) > (l.lane, 0) and u.lane <= l.lane
           order by u.lane, u.seq limit run + 1
         ) u
+        union all
+        select u.* from unnest(array['main', 'event-store', 'capture']) l (lane) cross join lateral (
+          select * from {{undelivered}} u
+          where u.saga_type = of_type and u.second_key = of_key and (u.lane, u.seq) > (l.lane, 0) and u.lane <= l.lane
+          order by u.lane, u.seq limit run + 1
+        ) u
+        where of_key is not null
         union all
         select * from {{undelivered}} where saga_type = of_type and seq = of_seq
       ) u

@@ -12,16 +12,16 @@ declare
 begin
   for subject in execute format(
     $query$
-      select w.*, %s as instance, $3 and w.run > 0 and (w.seq is not null or (
+      select w.*, %s as instance, $3 and w.run > 0 and (w."sagaId" is null or (
         select true from {{undelivered}} u where u.saga_type = $1 and u.saga_id = w."sagaId" order by u.lane, u.seq limit 1
       ) is not null) as queued
-      from jsonb_to_recordset($2) w ("sagaId" text, seq bigint, run integer)
+      from jsonb_to_recordset($2) w ("sagaId" text, "secondKey" text, seq bigint, run integer)
     $query$,
     case when args->>'table' is null then 'null::text' else format(
       '(select json_build_array(i.state::text, i.upgrade_count, i.ended_at is not null, i.version)::text
         from %I i where i.saga_type = $1 and i.saga_id = w."sagaId")', args->>'table') end
   ) using of_type, args->'subjects', has_queues loop
-    queue := case when subject.queued then {{load_queue}}(of_type, subject."sagaId", subject.seq, subject.run, max_bytes) end;
+    queue := case when subject.queued then {{load_queue}}(of_type, subject."sagaId", subject."secondKey", subject.seq, subject.run, max_bytes) end;
     loaded := loaded || ('[' || coalesce(subject.instance, 'null') || ',' || coalesce(queue, '[]') || ']');
     bytes := bytes + coalesce(octet_length(subject.instance), 0) + coalesce(octet_length(queue), 0);
     exit when bytes >= max_bytes;

@@ -37,12 +37,12 @@ begin
 
   if owned is not null and not consumer.paused and consumer.halt is null and consumer.generation = (args->>'generation')::integer then
     select json_agg(json_build_object(
-      'seq', d.seq, 'sagaId', d.saga_id, 'partition', o.partition, 'dueAt', {{to_ms}}(d.due_at), 'afterBarrier', k.after_barrier
+      'seq', d.seq, 'sagaId', d.saga_id, 'secondKey', d.second_key, 'partition', o.partition, 'dueAt', {{to_ms}}(d.due_at), 'afterBarrier', k.after_barrier
     ) order by d.due_at, d.seq) into due
     from unnest(owned) o (partition)
     cross join (values (false), (true)) k (after_barrier)
     cross join lateral (
-      select u.seq, u.saga_id, u.due_at from {{undelivered}} u
+      select u.seq, u.saga_id, u.second_key, u.due_at from {{undelivered}} u
       where u.saga_type = of_type and u.partition = o.partition and u.after_barrier = k.after_barrier and u.due_at <= moment
         and (u.saga_id is null or not args->'busy' @> to_jsonb(u.saga_id))
       order by u.due_at limit max_rows / cardinality(owned) + 1

@@ -21,6 +21,7 @@ begin
     if not is_own_store then
       execute format('delete from %I where saga_type = $1 and saga_id = any ($2)', consumer.instance_table) using of_type, removed;
     end if;
+    delete from {{second_keys}} where saga_type = of_type and saga_id = any (removed);
     delete from {{history}} where saga_type = of_type and saga_id = any (removed);
     perform {{add_counts}}(of_type, jsonb_build_object('ended', -cardinality(removed)));
   end if;

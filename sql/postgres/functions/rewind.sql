@@ -23,7 +23,7 @@ begin
     end if;
     update {{undelivered}} set status = 'waiting', reason = 'behind-earlier', error = null, due_at = {{clock}}()
     where saga_type = of_type and seq = mended.seq and status = 'failed';
-    update {{undelivered}} set seq = default, saga_id = mended."sagaId", partition = mended.partition
+    update {{undelivered}} set seq = default, saga_id = mended."sagaId", second_key = null, partition = mended.partition
     where saga_type = of_type and seq = mended.seq and saga_id is null and mended."sagaId" is not null;
   end loop;
 

@@ -34,12 +34,12 @@ begin
 
   if changes->'added' <> '[]' then
     insert into {{undelivered}} (
-      saga_type, saga_id, partition, message_id, type, topic, position, key, data, metadata, time,
+      saga_type, saga_id, second_key, partition, message_id, type, topic, position, key, data, metadata, time,
       lane, status, reason, attempts, error, due_at, after_barrier, held_since, deadly)
-    select of_type, "sagaId", partition, id, type, topic, position, key, data, metadata, {{from_ms}}(time),
+    select of_type, "sagaId", "secondKey", partition, id, type, topic, position, key, data, metadata, {{from_ms}}(time),
       lane, status, reason, attempts, error, {{from_ms}}("dueAt"), "afterBarrier", {{from_ms}}("heldSince"), deadly
     from jsonb_to_recordset(changes->'added') g (
-      "sagaId" text, partition integer, id text, type text, topic text, position bigint, key text, data text, metadata text, time bigint,
+      "sagaId" text, "secondKey" text, partition integer, id text, type text, topic text, position bigint, key text, data text, metadata text, time bigint,
       lane text, status text, reason text, attempts integer, error text, "dueAt" bigint, "afterBarrier" boolean, "heldSince" bigint, deadly boolean);
     get diagnostics added = row_count;
   end if;

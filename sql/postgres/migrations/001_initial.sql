@@ -113,6 +113,8 @@ create table {{undelivered}} (
   saga_type text collate "C" not null,
   seq bigint generated always as identity,
   saga_id text collate "C",
+  -- In place of saga_id while no instance has the key that the event goes by.
+  second_key text collate "C",
   partition integer not null,
   message_id text collate "C" not null,
   type text collate "C" not null,
@@ -137,6 +139,8 @@ create table {{undelivered}} (
 
 create index on {{undelivered}} (saga_type, saga_id, lane, seq);
 
+create index on {{undelivered}} (saga_type, second_key, lane, seq) where second_key is not null;
+
 create index on {{undelivered}} (message_id);
 
 create index on {{undelivered}} (saga_type, partition, after_barrier, due_at) where due_at is not null;
@@ -144,6 +148,16 @@ create index on {{undelivered}} (saga_type, partition, after_barrier, due_at) wh
 create index on {{undelivered}} (saga_type, partition) where status = 'failed' and reason in ('unreadable', 'missing-id');
 
 create index on {{undelivered}} (saga_type, saga_id) where status = 'dead-lettered';
+
+create table {{second_keys}} (
+  saga_type text collate "C" not null,
+  -- The key's name, a space and its value.
+  second_key text collate "C" not null,
+  saga_id text collate "C" not null,
+  primary key (saga_type, second_key)
+);
+
+create index on {{second_keys}} (saga_type, saga_id);
 
 create table {{history}} (
   saga_type text collate "C" not null,

@@ -55,7 +55,7 @@ export async function findUndelivered(
 export async function queueEvent(
   sql: Sql,
   sagaType: string,
-  sagaId: string,
+  sagaId: string | null,
   partition: number,
   { id, type, topic, position, data, metadata, time }: IncomingEvent,
 ): Promise<void> {
