@@ -76,15 +76,8 @@ export class InstanceRun {
     if (!this.#calling) throw new Error('No call is under way.');
     const { entry, opens } = this.#calling;
     this.#calling = undefined;
-    if ('error' in result) return this.#fail(entry, 'handler-error', result.error, result.deadly);
-    const wasEnded = this.#journal.phase === 'ended';
-    const refusal = this.#claimKeys(result, opens && wasEnded);
-    if (refusal) return this.#fail(entry, 'handler-error', refusal);
-
-    this.#journal.apply(entry.message, result, opens);
-    this.#queue.remove(entry);
-    // What was held for a start may now be waiting for a restart, which needs a barrier of its own.
-    if ((opens || !wasEnded) && this.#journal.phase === 'ended') this.#queue.renewHolds(this.#now);
+    if ('error' in result) this.#fail(entry, 'handler-error', result.error, result.deadly);
+    else this.#apply(entry, result, opens);
   }
 
   changes(): InstanceChanges {
@@ -99,6 +92,17 @@ export class InstanceRun {
       moved: this.#moved,
       failures: this.#failures,
     };
+  }
+
+  #apply(entry: Entry, result: Success, opens: boolean): undefined {
+    const wasEnded = this.#journal.phase === 'ended';
+    const refusal = this.#claimKeys(result, opens && wasEnded);
+    if (refusal) return this.#fail(entry, 'handler-error', refusal);
+
+    this.#journal.apply(entry.message, result, opens);
+    this.#queue.remove(entry);
+    // What was held for a start may now be waiting for a restart, which needs a barrier of its own.
+    if ((opens || !wasEnded) && this.#journal.phase === 'ended') this.#queue.renewHolds(this.#now);
   }
 
   /** The commit checks the claims again, against keys that the page has not looked up. */

@@ -82,7 +82,10 @@ export function addActions(program: Command): void {
     .action(
       action((flags, type: string, messageId: string) =>
         callAndPrint(flags, 'redeliver', { type, messageId }, (result) =>
-          done(result, `Put ${quoted(messageId)} in the queue of ${quoted(result.sagaId)}.`),
+          done(
+            result,
+            `Put ${quoted(messageId)} in the queue of ${result.sagaId === null ? 'its key' : quoted(result.sagaId)}.`,
+          ),
         ),
       ),
     );
