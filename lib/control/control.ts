@@ -1,4 +1,5 @@
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { SagalineError } from '../definition/errors.js';
 import { suggest } from '../definition/nearest.js';
 import { type Input, type Output, type Parsed, type Published, ROUTES, type RouteName } from './routes.js';
@@ -14,7 +15,7 @@ export interface Control {
 function describeIssue(issue: z.core.$ZodIssue, fields: readonly string[]): string {
   if (issue.code !== 'unrecognized_keys') {
     const text = issue.input === undefined ? 'It is missing.' : issue.message.replace(/\.?$/, '.');
-    return `Field "${z.core.toDotPath(issue.path)}": ${text}`;
+    return `Field "${toDotPath(issue.path)}": ${text}`;
   }
   const key = (issue.keys[0] as string).slice(0, 100);
   return `Field ${JSON.stringify(key)}: There is no such field.${suggest(key, fields)}`;

@@ -1,4 +1,5 @@
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { describeError, SagalineError } from './errors.js';
 import { checkDepth, checkSize, LIMITS } from './limits.js';
 
@@ -8,7 +9,7 @@ function checked<T>(what: string, result: z.ZodSafeParseResult<T>): T {
   if (result.success) return result.data;
   const issues = result.error.issues
     .slice(0, MAX_ISSUES)
-    .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
+    .map(({ path, message }) => (path.length > 0 ? `${toDotPath(path)}: ${message}` : message));
   throw new SagalineError('invalid-input', `${what} does not match its schema: ${issues.join('; ')}`);
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isSafeNumber } from 'lossless-json';
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import type { App } from './app.js';
 import { decodeValue, encode } from './codec.js';
 import type { NewEvent } from './envelope.js';
@@ -65,7 +66,7 @@ function checkNumbers(schema: z.ZodType, data: unknown): void {
   const kept = result.success ? schema.encode(result.data) : undefined;
   const path = rounded.find((each) => firstIssue?.every((key, index) => key === each[index]) ?? holds(kept, each));
   if (!path) return;
-  const where = path.length > 0 ? `The number at ${z.core.toDotPath(path)}` : 'The number';
+  const where = path.length > 0 ? `The number at ${toDotPath(path)}` : 'The number';
   refuse(`${where} has more digits than JavaScript can hold, and would be rounded. Write it as a string.`);
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { decode, decodeValue, encode, findLoss } from '../definition/codec.js';
 import { SagalineError } from '../definition/errors.js';
 import { LIMITS } from '../definition/limits.js';
@@ -42,7 +43,7 @@ export function writeState({ '~spec': spec }: SagaDefinition, value: unknown): S
   if (loss) {
     throw new SagalineError(
       'invalid-input',
-      `The returned state has "${z.core.toDotPath(loss)}", which its schema does not declare or JSON cannot hold. Declare it, with a codec if need be, or leave it out.`,
+      `The returned state has "${toDotPath(loss)}", which its schema does not declare or JSON cannot hold. Declare it, with a codec if need be, or leave it out.`,
     );
   }
   return { json, upgradeCount: spec.upgrades.length, fresh: { value: restored } };
