@@ -7,6 +7,14 @@ import { RENEWALS } from './partition-lease.js';
 import type { Generations } from './register.js';
 import { CommandRun } from './run-command.js';
 
+/** One connection stays free of handlers, for pages and leases. */
+export function commandConcurrency({ settings, storage }: Engine): number {
+  return Math.min(
+    settings.commands.concurrencyLimit,
+    storage.embedded ? Infinity : Math.max(1, storage.connections - 1),
+  );
+}
+
 /** Runs commands straight from the outbox. A step claims as many as there is room for, and renews the claims it holds. */
 export class Outbox implements Loop {
   readonly name = 'outbox';
@@ -23,18 +31,14 @@ export class Outbox implements Loop {
   }
 
   async step(): Promise<number> {
-    const { storage, settings, rules, wakeups } = this.#engine;
+    const { storage, rules, wakeups } = this.#engine;
     const senders = [...rules.values()].filter(({ spec }) => spec.sends.length > 0);
     const delay = Math.min(
       ...senders.map(({ settings }) => Math.min(settings.pollingInterval, settings.leaseTimeout / RENEWALS)),
     );
     if (senders.length === 0) return delay;
 
-    // One connection stays free of handlers, for pages and leases.
-    const limit = Math.min(
-      settings.commands.concurrencyLimit,
-      storage.embedded ? Infinity : Math.max(1, storage.connections - 1),
-    );
+    const limit = commandConcurrency(this.#engine);
     const { commands, more } = await storage.claimCommands({
       claim: randomUUID(),
       limit: Math.max(0, limit - this.#running.size),

@@ -101,17 +101,18 @@ async function begin(pool: pg.Pool, timeout: number): Promise<OpenTransaction> {
   };
 }
 
+export function createPool(config: pg.PoolConfig): pg.Pool {
+  return new pg.Pool({
+    connectionTimeoutMillis: CONNECT_TIMEOUT,
+    keepAlive: true,
+    fallback_application_name: 'sagaline',
+    ...config,
+  });
+}
+
 /** A pool that the caller passed in stays the caller's to end. */
 export function openPg(database: string | pg.Pool): Driver {
-  const pool =
-    typeof database === 'string'
-      ? new pg.Pool({
-          connectionString: database,
-          connectionTimeoutMillis: CONNECT_TIMEOUT,
-          keepAlive: true,
-          fallback_application_name: 'sagaline',
-        })
-      : database;
+  const pool = typeof database === 'string' ? createPool({ connectionString: database }) : database;
   // Without a listener, an idle connection's error ends the process.
   const onIdleError = (): void => {};
   pool.on('error', onIdleError);

@@ -75,6 +75,8 @@ export interface Backlog {
   readonly undeliveredSince: number | null;
   readonly outboxSince: number | null;
   readonly overdueDeadlines: number;
+  /** When the oldest of those fell due. */
+  readonly overdueSince: number | null;
 }
 
 export interface StoredUndelivered {

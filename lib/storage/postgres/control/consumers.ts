@@ -40,9 +40,9 @@ export async function readBacklog(sql: Sql, sagaType: string, cap: number): Prom
   const template = `select
     (select {{to_ms}}(set_aside_at) from {{undelivered}} where saga_type = $1->>'sagaType' order by seq limit 1) as "undeliveredSince",
     (select {{to_ms}}(sent_at) from {{outbox}} where saga_type = $1->>'sagaType' order by seq limit 1) as "outboxSince",
-    (select count(*) from (
+    count(*) as "overdueDeadlines", {{to_ms}}(min(due_at)) as "overdueSince" from (
       select due_at from {{$deadlines}} where saga_type = $1->>'sagaType' and check_at <= now() + interval '1 minute'
-      order by check_at limit ($1->>'cap')::integer) d where due_at <= now()) as "overdueDeadlines"`;
+      order by check_at limit ($1->>'cap')::integer) d where due_at <= now()`;
   return (await first(sql, template, { sagaType, cap })) as Backlog;
 }
 
