@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { decode, decodeValue, encode, findLoss } from '../definition/codec.js';
 import { SagalineError } from '../definition/errors.js';
