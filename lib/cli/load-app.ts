@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { createJiti } from 'jiti';
 import type { App } from '../definition/app.js';
 import { describeError, StartupError } from '../definition/errors.js';
 import * as sagaline from '../index.js';
@@ -9,6 +8,8 @@ export async function loadApp(file = 'sagaline.app.ts'): Promise<App> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new StartupError([`There is no app file at ${path}. Name yours with --app FILE.`]);
+  // A command that goes through an API starts faster without it.
+  const { createJiti } = await import('jiti');
   // The app gets this copy of the package, so one engine serves both.
   const jiti = createJiti(import.meta.url, { virtualModules: { sagaline } });
   const app = await jiti.import<App>(path, { default: true }).catch((error: unknown) => {

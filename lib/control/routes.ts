@@ -1,23 +1,25 @@
 import * as z from 'zod';
 import { describeError } from '../definition/errors.js';
-import { checkId } from '../definition/limits.js';
+import { toId } from '../definition/limits.js';
 import { TOPICS } from '../definition/message.js';
 import * as out from './schemas.js';
 
 export const MAX_LIMIT = 1000;
 
-const id = z
-  .string()
-  .min(1)
-  .check((context) => {
-    try {
-      checkId('It', context.value);
-    } catch (error) {
-      if (context.value) context.issues.push({ code: 'custom', input: context.value, message: describeError(error) });
-    }
-  });
+function checkId(context: z.core.ParsePayload<string | number>): void {
+  try {
+    toId('It', context.value);
+  } catch (error) {
+    context.issues.push({ code: 'custom', input: context.value, message: describeError(error) });
+  }
+}
+
+const id = z.string().check(checkId);
 /** `42` and `"42"` are one id. */
-const bodyId = z.union([id, z.int().transform(String)], { error: 'It must be a string or a safe integer.' });
+const bodyId = z
+  .union([z.string(), z.int()], { error: 'It must be a string or a safe integer.' })
+  .check(checkId)
+  .transform(String);
 const type = z.string().describe('The saga type.');
 const reason = z.string().trim().min(1, 'It must not be empty.').max(1000).describe('Why, for the record.');
 const page = {

@@ -12,7 +12,7 @@ import { createDatabase } from '../support/database.js';
 import { shop } from './shop.app.js';
 
 const document = openApiDocument();
-const ajv = new Ajv2020({ formats: { 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ } });
+const ajv = new Ajv2020({ allowUnionTypes: true, formats: { 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ } });
 
 /** Fails unless the OpenAPI document describes the response. */
 export async function expectDocumented({ method, url }: Request, response: Response) {
