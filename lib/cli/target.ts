@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
+import { sendRouted } from '../aws/send-routed.js';
 import type { Control } from '../control/control.js';
 import { remoteControl } from '../control/http/client.js';
 import { localControl } from '../control/local.js';
@@ -53,6 +54,7 @@ export async function withEngine<T>(
   flags: Flags,
   intent: EngineOptions['intent'],
   work: (engine: Engine) => Promise<T>,
+  { runsWorkers = false } = {},
 ): Promise<T> {
   if (flags.url !== undefined)
     throw new SagalineError(
@@ -71,7 +73,7 @@ export async function withEngine<T>(
       `There is no embedded database in ${directory}. Check the path, or create it with "sagaline migrate".`,
     ]);
   const app = await loadApp(flags.app);
-  const engine = await openEngine(app, { database, settingsFile: flags.settings, intent, log: await openLog() });
+  const engine = await openEngine(app, { database, settingsFile: flags.settings, intent, log: await openLog(), sendRouted: runsWorkers ? sendRouted : undefined });
   return work(engine).finally(() => engine.storage.close());
 }
 

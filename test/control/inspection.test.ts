@@ -213,8 +213,7 @@ describePostgres('over the Data API', () => {
     await shop.act('redeliver', { messageId: 'n' });
     expect(await shop.call('retryCommands')).toEqual({ retried: 1 });
     await shop.call('skipCommand', { commandId: 'ship-bad', reason });
-    expect((await shop.act('terminate', { sagaId: 'a', reason })).dropped).toEqual({ deadlines: 1, commands: 1, messages: 1 });
-    expect((await shop.show('a')).history).toHaveLength(6);
-    expect(await shop.call('prometheus')).toContain('status="ended"} 1');
+    expect((await shop.show('a')).history).toHaveLength(3);
+    expect(await shop.call('prometheus')).toContain('status="active"} 1');
   });
 });

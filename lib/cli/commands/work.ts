@@ -87,7 +87,7 @@ function run(flags: ServerFlags & { untilIdle?: boolean }): Promise<void> {
     const work = (): Promise<void> =>
       flags.untilIdle ? workUntilIdle(engine, flags, signal) : workUntilStopped(engine, signal);
     return flags.port === undefined ? work() : whileServing(engine, flags, [], work);
-  });
+  }, { runsWorkers: true });
 }
 
 function dev(given: ServerFlags & { events?: string }): Promise<void> {
@@ -98,7 +98,7 @@ function dev(given: ServerFlags & { events?: string }): Promise<void> {
       engine.log.info(await publishFile(controlOf(engine), flags.events), 'The events are stored');
     const signal = stopSignal();
     await whileServing(engine, flags, [DEV_DIRECTORY], () => workUntilStopped(engine, signal));
-  });
+  }, { runsWorkers: true });
 }
 
 function dashboard(flags: ServerFlags): Promise<void> {
