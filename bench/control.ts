@@ -60,7 +60,10 @@ function seed(size: number): string {
 }
 
 /** Each operation, and how many rows or steps it must give. Later pages start in the middle of their lists. */
-function operationsOf(control: Control, size: number): Record<string, [read: () => Promise<readonly unknown[]>, rows: number]> {
+function operationsOf(
+  control: Control,
+  size: number,
+): Record<string, [read: () => Promise<readonly unknown[]>, rows: number]> {
   const call: Call = (name, input) => control.call(name, input, 'bench');
   const items = async (page: Promise<{ items: unknown[] }>): Promise<unknown[]> => (await page).items;
   const middle = size / 20;
@@ -70,14 +73,23 @@ function operationsOf(control: Control, size: number): Record<string, [read: () 
     'status TYPE': [async () => (await call('consumer', { type })).partitions, 16],
     show: [async () => (await call('instance', { type, id: idOf(middle + 1) })).history, 1],
     'show, longest queue': [async () => (await call('instance', { type, id: idOf(1) })).undelivered, 100],
-    'explain, applied': [async () => (await call('explain', { id: `event-${size / 2}` })).sagas.filter(({ step }) => step), 1],
-    'explain, undelivered': [async () => (await call('explain', { id: `event-${middle}` })).sagas.filter(({ undelivered }) => undelivered), 1],
+    'explain, applied': [
+      async () => (await call('explain', { id: `event-${size / 2}` })).sagas.filter(({ step }) => step),
+      1,
+    ],
+    'explain, undelivered': [
+      async () => (await call('explain', { id: `event-${middle}` })).sagas.filter(({ undelivered }) => undelivered),
+      1,
+    ],
     instances: [() => items(call('instances', { type })), 100],
     'instances, later page': [() => items(call('instances', { type, after: toCursor(idOf(size / 2)) })), 100],
     undelivered: [() => items(call('undelivered', { type })), 100],
     'undelivered, later page': [() => items(call('undelivered', { type, after })), 100],
     deadlines: [() => items(call('deadlines', {})), 100],
-    'deadlines, later page': [() => items(call('deadlines', { after: toCursor([type, idOf(middle), 'timeout', '']) })), 100],
+    'deadlines, later page': [
+      () => items(call('deadlines', { after: toCursor([type, idOf(middle), 'timeout', '']) })),
+      100,
+    ],
     commands: [() => items(call('commands', {})), 100],
     'commands, later page': [() => items(call('commands', { after })), 100],
   };
@@ -132,7 +144,12 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const figures = await benchControl(server.url).finally(() => server.stop('immediate'));
   const round = (value: number): number => Number(value.toFixed(2));
   console.table(
-    Object.fromEntries(figures.map(({ operation, smallMs, largeMs, ratio }) => [operation, { '10,000 (ms)': round(smallMs), '1,000,000 (ms)': round(largeMs), ratio: round(ratio) }])),
+    Object.fromEntries(
+      figures.map(({ operation, smallMs, largeMs, ratio }) => [
+        operation,
+        { '10,000 (ms)': round(smallMs), '1,000,000 (ms)': round(largeMs), ratio: round(ratio) },
+      ]),
+    ),
   );
   if (figures.some(({ ratio }) => ratio > MAX_RATIO)) process.exitCode = 1;
 }

@@ -73,7 +73,13 @@ export async function withEngine<T>(
       `There is no embedded database in ${directory}. Check the path, or create it with "sagaline migrate".`,
     ]);
   const app = await loadApp(flags.app);
-  const engine = await openEngine(app, { database, settingsFile: flags.settings, intent, log: await openLog(), sendRouted: runsWorkers ? sendRouted : undefined });
+  const engine = await openEngine(app, {
+    database,
+    settingsFile: flags.settings,
+    intent,
+    log: await openLog(),
+    sendRouted: runsWorkers ? sendRouted : undefined,
+  });
   return work(engine).finally(() => engine.storage.close());
 }
 

@@ -34,7 +34,10 @@ describe('bad usage', () => {
     const cwd = createFolder();
     writeFileSync(join(cwd, 'sagaline.app.ts'), 'const n: number = 1;\nthrow new Error("no key");\n');
 
-    expect(await runCli(['schema'], { cwd })).toMatchObject({ code: 2, stderr: expect.stringMatching(/no key.*sagaline\.app\.ts:2/) });
+    expect(await runCli(['schema'], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/no key.*sagaline\.app\.ts:2/),
+    });
   });
 });
 
@@ -51,9 +54,18 @@ describePostgres('on a PostgreSQL server', () => {
     expect((await cli(['publish', '-'], { stdin })).stdout).toBe('Stored 1 event.\n');
     const halted = await cli(['run', '--until-idle']);
     expect(halted).toMatchObject({ code: 3, stdout: expect.stringContaining('is halted') });
-    expect(JSON.parse(halted.stderr.split('\n').find((line) => line.includes('"error"')))).toMatchObject({ level: 'error', sagaId: id });
+    expect(JSON.parse(halted.stderr.split('\n').find((line) => line.includes('"error"')))).toMatchObject({
+      level: 'error',
+      sagaId: id,
+    });
 
-    const views = [['status', 'order'], ['undelivered', 'order'], ['show', 'order', id], ['explain', id], ['retry', 'order', '--dry-run']];
+    const views = [
+      ['status', 'order'],
+      ['undelivered', 'order'],
+      ['show', 'order', id],
+      ['explain', id],
+      ['retry', 'order', '--dry-run'],
+    ];
     for (const { code, stdout } of await Promise.all(views.map((args) => cli(args)))) {
       expect([code, stdout]).toEqual([0, expect.stringContaining('broken: a\\u001b[2J\\u009b\\u202e\\nb')]);
       expect(stdout + halted.stderr).not.toMatch(CONTROL);
@@ -79,11 +91,24 @@ describePostgres('on a PostgreSQL server', () => {
 
   it('passes each action its arguments', async () => {
     const shop = await openShop();
-    await shop.deliver(on('Placed', 'a', 'p', { send: ['bad', 'x'], schedule: '1h' }), on('Noted', 'a', '-n', { fail: true }));
+    await shop.deliver(
+      on('Placed', 'a', 'p', { send: ['bad', 'x'], schedule: '1h' }),
+      on('Noted', 'a', '-n', { fail: true }),
+    );
     const url = await startCli([...APP, 'dashboard', '--database', shop.db.url, '--port', '0']).url();
     const text = async (line) => (await runCli(['--url', url, ...line.split(' ')])).stdout;
 
-    expect(await Promise.all(['status', 'deadlines --type order --id a', 'commands --status dead-lettered', 'instances order --where last.note=q', 'settings'].map(text))).toEqual([
+    expect(
+      await Promise.all(
+        [
+          'status',
+          'deadlines --type order --id a',
+          'commands --status dead-lettered',
+          'instances order --where last.note=q',
+          'settings',
+        ].map(text),
+      ),
+    ).toEqual([
       expect.stringMatching(/order +halted +0 +1 +1 +0/),
       expect.stringContaining('not due yet'),
       expect.stringMatching(/^.*\nship-bad .*no such item\n$/),
@@ -126,7 +151,9 @@ describePostgres('on a PostgreSQL server', () => {
     await db.query((await runCli([...APP, 'schema'])).stdout);
     await openShop({ database: db, settings: { 'saga.storage.initialize-schema': 'never' } });
 
-    const forgotten = await runCliJson([...APP, '--database', db.url, 'forget', 'order'], { env: { SHOP_TYPE: 'purchase' } });
+    const forgotten = await runCliJson([...APP, '--database', db.url, 'forget', 'order'], {
+      env: { SHOP_TYPE: 'purchase' },
+    });
 
     expect(forgotten.type).toBe('order');
   });
@@ -148,7 +175,9 @@ describePostgres('on a PostgreSQL server', () => {
     const headers = { authorization: 'Bearer secret' };
 
     expect(await runCli(['status', '--url', url])).toMatchObject({ code: 1, stderr: expect.stringContaining('401') });
-    const foreign = await new Promise((resolve) => get(`${url}/actuator`, { headers: { ...headers, host: 'shop.example' } }, resolve));
+    const foreign = await new Promise((resolve) =>
+      get(`${url}/actuator`, { headers: { ...headers, host: 'shop.example' } }, resolve),
+    );
     expect(foreign.resume().statusCode).toBe(403);
     expect((await runCliJson(['pause', 'order', '--url', proxy], { env })).state).toBe('paused');
     await worker.stop();
@@ -159,9 +188,13 @@ describePostgres('on a PostgreSQL server', () => {
   it.runIf(process.platform === 'linux')('makes logs pretty on a terminal, with escapes still text', async () => {
     const shop = await openShop();
     await shop.publish(on('Placed', 'a', '\u001b[2J\u009b', { fail: true }));
-    const line = [process.execPath, CLI, ...APP, 'run', '--until-idle', '--database', shop.db.url].map((word) => `'${word}'`).join(' ');
+    const line = [process.execPath, CLI, ...APP, 'run', '--until-idle', '--database', shop.db.url]
+      .map((word) => `'${word}'`)
+      .join(' ');
 
-    const { stdout } = await promisify(execFile)('script', ['-qc', line, '/dev/null'], { env: { PATH: process.env.PATH, NO_COLOR: '1' } });
+    const { stdout } = await promisify(execFile)('script', ['-qc', line, '/dev/null'], {
+      env: { PATH: process.env.PATH, NO_COLOR: '1' },
+    });
 
     expect(stdout).toMatch(/ERROR: A message failed for good.*broken: \\+u001b/);
     expect(stdout.replaceAll('\r', '')).not.toMatch(CONTROL);
@@ -177,10 +210,18 @@ describe('dev', () => {
     const embedded = ['--database', `embedded:${join(cwd, '.sagaline')}`];
 
     const long = `{"type":"Nope"}\n${jsonLines(range(50_000).map((n) => on('Placed', 'x', `x${n}`)))}`;
-    expect(await runCli(['publish', '-'], { cwd, stdin: long })).toMatchObject({ code: 2, stderr: expect.stringContaining('stdin, line 1') });
+    expect(await runCli(['publish', '-'], { cwd, stdin: long })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('stdin, line 1'),
+    });
     await runCliJson([...embedded, 'publish', '-'], { stdin: jsonLines([on('Noted', 'a', 'n')]) });
-    await expect.poll(async () => (await runCliJson(['instances', 'order'], { cwd })).items).toMatchObject([{ state: { notes: ['p', 'n'] } }]);
-    expect(await runCli([...APP, ...embedded, 'run'])).toMatchObject({ code: 2, stderr: expect.stringContaining('already open') });
+    await expect
+      .poll(async () => (await runCliJson(['instances', 'order'], { cwd })).items)
+      .toMatchObject([{ state: { notes: ['p', 'n'] } }]);
+    expect(await runCli([...APP, ...embedded, 'run'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('already open'),
+    });
 
     await dev.stop('SIGKILL');
     expect((await runCli(['status'], { cwd })).stderr).toContain('No "sagaline dev" is running');

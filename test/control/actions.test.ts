@@ -61,13 +61,19 @@ describePostgres('retry', () => {
 
     expect((await shop.act('consumer')).partitions.filter(({ blocked }) => blocked)).toEqual([]);
     await shop.drain();
-    expect((await shop.act('undelivered')).items).toMatchObject([{ status: 'dead-lettered', reason: 'missing-id', attempts: 1 }]);
+    expect((await shop.act('undelivered')).items).toMatchObject([
+      { status: 'dead-lettered', reason: 'missing-id', attempts: 1 },
+    ]);
     expect((await shop.act('consumer')).failed).toBe(2);
   });
 
   it('shows in a dry run what each message would do, and stores nothing', async () => {
     const shop = await openShop({ settings: DEAD_LETTERS });
-    await shop.deliver(on('Placed', 'a', 'p', { fail: true, send: ['x'] }), on('Noted', 'a', 'n', { end: true }), on('Noted', 'a', 'late'));
+    await shop.deliver(
+      on('Placed', 'a', 'p', { fail: true, send: ['x'] }),
+      on('Noted', 'a', 'n', { end: true }),
+      on('Noted', 'a', 'late'),
+    );
     const before = [await shop.show('a'), await shop.act('consumer')];
 
     expect((await shop.act('retry', { dryRun: true })).preview).toMatchObject([
@@ -101,7 +107,10 @@ describePostgres('skip', () => {
     const shop = await openShop();
     await shop.deliver(on('Placed', 'a', 'p'), on('Noted', 'a', 'bad', fail), on('Noted', 'a', 'n'));
 
-    expect(await shop.act('skip', { messageId: 'bad', reason })).toMatchObject({ state: 'stopped', outcome: 'skipped' });
+    expect(await shop.act('skip', { messageId: 'bad', reason })).toMatchObject({
+      state: 'stopped',
+      outcome: 'skipped',
+    });
     await shop.drain();
 
     const { state, history } = await shop.show('a');
@@ -113,7 +122,12 @@ describePostgres('skip', () => {
 
   it('wakes the queue behind a dead letter, and leaves one that stays asleep', async () => {
     const shop = await openShop({ settings: DEAD_LETTERS });
-    await shop.deliver(on('Placed', 'a', 'p'), on('Noted', 'a', 'bad', fail), on('Noted', 'a', 'n1'), on('Noted', 'a', 'n2'));
+    await shop.deliver(
+      on('Placed', 'a', 'p'),
+      on('Noted', 'a', 'bad', fail),
+      on('Noted', 'a', 'n1'),
+      on('Noted', 'a', 'n2'),
+    );
 
     await shop.act('skip', { messageId: 'n1', reason });
     expect((await shop.act('undelivered')).items.map((row) => row.nextAttemptAt)).toEqual([null, null]);
@@ -126,7 +140,8 @@ describePostgres('skip', () => {
   it('leaves no second exhausted message stuck when it lifts a halt', async () => {
     const shop = await openShop();
     const waiting = [];
-    shop.world.onMessage = () => new Promise((_, reject) => waiting.push(reject) === 2 && waiting.map((each) => each(new Error('no'))));
+    shop.world.onMessage = () =>
+      new Promise((_, reject) => waiting.push(reject) === 2 && waiting.map((each) => each(new Error('no'))));
     await shop.deliver(on('Placed', 'a', 'a1'), on('Placed', 'b', 'b1'));
     shop.world.onMessage = () => {};
 
@@ -200,7 +215,8 @@ describePostgres('terminate', () => {
   const wrapped = (builtIn) => ({
     ...builtIn,
     find: async (...args) => builtIn.find(...args).then((found) => found && { ...found, state: found.state.wrapped }),
-    save: (tx, type, id, saved, version) => builtIn.save(tx, type, id, { ...saved, state: { wrapped: saved.state } }, version),
+    save: (tx, type, id, saved, version) =>
+      builtIn.save(tx, type, id, { ...saved, state: { wrapped: saved.state } }, version),
   });
 
   it.each([
@@ -217,7 +233,13 @@ describePostgres('terminate', () => {
     });
 
     const after = await shop.show('a');
-    expect(after).toMatchObject({ state: { notes: ['p'] }, version: version + 1, deadlines: [], commands: [], undelivered: [] });
+    expect(after).toMatchObject({
+      state: { notes: ['p'] },
+      version: version + 1,
+      deadlines: [],
+      commands: [],
+      undelivered: [],
+    });
     expect(after.history.at(-1)).toMatchObject({ ended: true, operator: { reason } });
     expect(await shop.status()).toMatchObject({ undelivered: 0, instances: { active: 0, ended: 1 } });
     expect((await shop.act('instances', { status: 'ended' })).items).toMatchObject([{ state: { notes: ['p'] } }]);
@@ -267,7 +289,10 @@ describePostgres('commands', () => {
     await handler.entered;
 
     await expect(shop.call('skipCommand', { commandId: 'ship-x', reason })).rejects.toThrow('is running');
-    expect(await shop.act('terminate', { sagaId: 'a', reason })).toMatchObject({ dropped: { commands: 1 }, running: ['ship-x'] });
+    expect(await shop.act('terminate', { sagaId: 'a', reason })).toMatchObject({
+      dropped: { commands: 1 },
+      running: ['ship-x'],
+    });
     handler.open();
     await drained;
 
@@ -283,7 +308,9 @@ describePostgres('forget', () => {
     await expect.poll(async () => (await old.status()).state).toBe('running');
     const shop = await openShop({ database: old.db, type: 'purchase' });
     expect((await shop.call('sagas')).stranded).toMatchObject([{ type: 'order', instances: { active: 1 } }]);
-    expect((await shop.call('health')).warnings).toMatchObject([{ kind: 'stranded', fix: expect.stringContaining('forget order') }]);
+    expect((await shop.call('health')).warnings).toMatchObject([
+      { kind: 'stranded', fix: expect.stringContaining('forget order') },
+    ]);
 
     await expect(forget(shop.engine, 'ann', 'purchase')).rejects.toThrow('The app defines');
     await expect(forget(shop.engine, 'ann', 'ordr')).rejects.toThrow('Did you mean "order"');
@@ -292,6 +319,7 @@ describePostgres('forget', () => {
     await forget(shop.engine, 'ann', 'order');
 
     expect((await shop.call('sagas')).stranded).toEqual([]);
-    for (const list of [old.act('instances'), shop.call('commands'), shop.call('deadlines')]) expect((await list).items).toEqual([]);
+    for (const list of [old.act('instances'), shop.call('commands'), shop.call('deadlines')])
+      expect((await list).items).toEqual([]);
   });
 });

@@ -9,7 +9,11 @@ import { range } from '../support/engine.js';
 import { DEAD_LETTERS, on, openShop } from './rig.js';
 
 const ORDER = '/actuator/consumers/saga/order';
-const post = (body, headers?) => ({ method: 'POST', body: typeof body === 'string' ? body : JSON.stringify(body), headers });
+const post = (body, headers?) => ({
+  method: 'POST',
+  body: typeof body === 'string' ? body : JSON.stringify(body),
+  headers,
+});
 
 describePostgres('the HTTP API', () => {
   it('has a valid OpenAPI document, with every route that the root links to', async () => {
@@ -17,8 +21,14 @@ describePostgres('the HTTP API', () => {
     const document = await shop.call('openapi');
 
     expect(await new Validator().validate(document)).toEqual({ valid: true });
-    expect(Object.values((await shop.call('links'))._links).map(({ href }) => href)).toEqual(Object.keys(document.paths));
-    expect((await shop.call('settings')).items).toContainEqual({ key: 'commands.retry.max-attempts', value: 1, source: 'defineApp()' });
+    expect(Object.values((await shop.call('links'))._links).map(({ href }) => href)).toEqual(
+      Object.keys(document.paths),
+    );
+    expect((await shop.call('settings')).items).toContainEqual({
+      key: 'commands.retry.max-attempts',
+      value: 1,
+      source: 'defineApp()',
+    });
   });
 
   it('answers bad input with a problem that names the cause, and changes nothing', async () => {
@@ -57,7 +67,10 @@ describePostgres('the HTTP API', () => {
 
     for (const [status, text, path, init] of cases) {
       const response = await shop.request(path, init);
-      expect([response.status, await response.json()], path).toMatchObject([status, { status, detail: expect.stringContaining(text) }]);
+      expect([response.status, await response.json()], path).toMatchObject([
+        status,
+        { status, detail: expect.stringContaining(text) },
+      ]);
     }
     expect((await shop.act('consumer')).actions).toEqual([]);
   });
@@ -69,7 +82,11 @@ describePostgres('the HTTP API', () => {
       const state = { type: 'Placed', data: { id, note: `${id}\0\ud800` } };
       await shop.deliver(state, on('Placed', '\u{10ffff}', 'last'), on('Noted', id, id, { fail: true }));
 
-      expect(await shop.show(id)).toMatchObject({ id, state: { notes: [state.data.note] }, undelivered: [{ error: `broken: ${id}` }] });
+      expect(await shop.show(id)).toMatchObject({
+        id,
+        state: { notes: [state.data.note] },
+        undelivered: [{ error: `broken: ${id}` }],
+      });
       expect((await shop.fate(id)).sagaId).toBe(id);
       const { next } = await shop.act('instances', { limit: 1 });
       expect((await shop.act('instances', { after: next })).items).toHaveLength(1);

@@ -18,7 +18,13 @@ describePostgres('status', () => {
     await shop.engine.storage.numberEvents();
     await shop.publish(on('Paid', 'a', 'paid'), on('Viewed', 'a', 'v2'));
 
-    expect(await shop.status()).toEqual({ type: 'order', state: 'stopped', lag: 2, undelivered: 0, instances: { active: 0, ended: 0 } });
+    expect(await shop.status()).toEqual({
+      type: 'order',
+      state: 'stopped',
+      lag: 2,
+      undelivered: 0,
+      instances: { active: 0, ended: 0 },
+    });
     await shop.drain();
     expect((await shop.status()).lag).toBe(0);
   });
@@ -39,9 +45,13 @@ describePostgres('status', () => {
     shop.start();
     await shop.publish(on('Placed', 'a', 'p', { fail: true }));
 
-    await expect.poll(() => shop.act('consumer')).toMatchObject({ state: 'halted', workers: 1, halt: { messageId: 'p', sagaId: 'a', error: 'broken: p' } });
+    await expect
+      .poll(() => shop.act('consumer'))
+      .toMatchObject({ state: 'halted', workers: 1, halt: { messageId: 'p', sagaId: 'a', error: 'broken: p' } });
     const [{ partitions }] = (await shop.call('consumers')).items;
-    expect(partitions.map(({ owner }) => owner)).toEqual(range(16).map(() => expect.stringContaining(String(process.pid))));
+    expect(partitions.map(({ owner }) => owner)).toEqual(
+      range(16).map(() => expect.stringContaining(String(process.pid))),
+    );
   });
 });
 
@@ -66,11 +76,17 @@ describePostgres('lists', () => {
       ['commands', { sagaType: type, status: 'dead-lettered' }],
     ]) {
       const pages = await pagesOf((after) => shop.call(name, { ...input, after, limit: 2 }));
-      expect(pages.map((page) => page.length), name).toEqual([2, 2, 1]);
+      expect(
+        pages.map((page) => page.length),
+        name,
+      ).toEqual([2, 2, 1]);
       expect(pages.flat()).toEqual((await shop.call(name, input)).items);
     }
     const history = await pagesOf((after) => shop.act('instance', { id: 'a', after, limit: 4 }));
-    expect(history.map((page) => page.map(({ message }) => message.id))).toEqual([['nb', 'nc', 'nd', 'ne'], ['pa', 'na']]);
+    expect(history.map((page) => page.map(({ message }) => message.id))).toEqual([
+      ['nb', 'nc', 'nd', 'ne'],
+      ['pa', 'na'],
+    ]);
     await expect(shop.call('skipCommand', { commandId: 'ship-bad', reason: 'x' })).rejects.toThrow('Several commands');
   });
 
@@ -118,9 +134,23 @@ describePostgres('explain', () => {
     await shop.db.query(`delete from sagaline_history where saga_id = 'u'`);
     await shop.publish(on('Placed', 'c', 'unread'));
 
-    const fates = ['before-start', 'applied', 'unrecorded', 'not-handled', 'filtered', 'skipped', 'dead-lettered', 'waiting', 'held', 'unread'];
+    const fates = [
+      'before-start',
+      'applied',
+      'unrecorded',
+      'not-handled',
+      'filtered',
+      'skipped',
+      'dead-lettered',
+      'waiting',
+      'held',
+      'unread',
+    ];
     for (const id of fates) expect((await shop.fate(id)).fate).toBe(id);
-    expect((await shop.fate('applied')).step).toMatchObject({ state: { notes: ['applied'] }, message: { data: { id: 'a' } } });
+    expect((await shop.fate('applied')).step).toMatchObject({
+      state: { notes: ['applied'] },
+      message: { data: { id: 'a' } },
+    });
     expect((await shop.fate('skipped')).explanation).toContain('its instance did not exist');
     expect((await shop.fate('unread')).explanation).toContain('has no worker');
     await shop.act('pause');
@@ -181,14 +211,23 @@ describePostgres('health and metrics', () => {
 
   it('lists dead letters, and measures what is behind', async () => {
     const shop = await openShop({ settings: DEAD_LETTERS });
-    await shop.deliver(on('Placed', 'a', 'p', { send: ['bad'], schedule: '0' }), on('Placed', 'b', 'q', { fail: true }));
+    await shop.deliver(
+      on('Placed', 'a', 'p', { send: ['bad'], schedule: '0' }),
+      on('Placed', 'b', 'q', { fail: true }),
+    );
     await shop.publish(on('Placed', 'c', 'r'));
     await shop.db.query(`update sagaline_capture set stored_at = stored_at - interval '1 minute'`);
 
     const lines = (await shop.call('prometheus')).matchAll(/^sagaline_(\w+)\{saga_type="order"\} (.+)$/gm);
     const metrics = Object.fromEntries([...lines].map(([, name, value]) => [name, Number(value)]));
 
-    expect(metrics).toMatchObject({ lag_events: 1, undelivered: 1, deadlines_overdue: 1, applies_total: 1, failures_total: 1 });
+    expect(metrics).toMatchObject({
+      lag_events: 1,
+      undelivered: 1,
+      deadlines_overdue: 1,
+      applies_total: 1,
+      failures_total: 1,
+    });
     expect(metrics.lag_seconds).toBeGreaterThanOrEqual(60);
     expect(Math.min(metrics.outbox_oldest_age_seconds, metrics.undelivered_oldest_age_seconds)).toBeGreaterThan(0);
     expect((await shop.call('health')).warnings.map(({ message }) => message)).toEqual([
@@ -213,7 +252,8 @@ describePostgres('over the Data API', () => {
     await shop.act('redeliver', { messageId: 'n' });
     expect(await shop.call('retryCommands')).toEqual({ retried: 1 });
     await shop.call('skipCommand', { commandId: 'ship-bad', reason });
-    expect((await shop.show('a')).history).toHaveLength(3);
+    const history = await pagesOf((after) => shop.act('instance', { id: 'a', after }));
+    expect(history.flat().map(({ message }) => message.type)).toEqual(['Noted', 'Ship', 'Placed']);
     expect(await shop.call('prometheus')).toContain('status="active"} 1');
   });
 });

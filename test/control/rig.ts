@@ -23,7 +23,8 @@ export async function expectDocumented({ method, url }: Request, response: Respo
   const text = await response.clone().text();
   const described = content[type] ?? document.components.responses.Problem.content[type];
   const validate = ajv.compile(described.schema);
-  if (!validate(type === 'text/plain' ? text : JSON.parse(text))) expect.unreachable(`${path}: ${ajv.errorsText(validate.errors)}`);
+  if (!validate(type === 'text/plain' ? text : JSON.parse(text)))
+    expect.unreachable(`${path}: ${ajv.errorsText(validate.errors)}`);
 }
 
 export const jsonLines = (events) => events.map((each) => `${JSON.stringify(each)}\n`).join('');

@@ -56,7 +56,11 @@ export function shop(options = {}, type = 'order') {
     topics: { capture: [Placed, Noted, Viewed], 'event-store': [Paid, Viewed] },
     sagas: [order],
     commands: [ship],
-    settings: { 'saga.consumer': { ...once, 'polling.interval': '20ms' }, commands: once, 'saga.deadlines.polling.interval': '20ms' },
+    settings: {
+      'saga.consumer': { ...once, 'polling.interval': '20ms' },
+      commands: once,
+      'saga.deadlines.polling.interval': '20ms',
+    },
     ...options,
   });
   return { app, world };

@@ -83,22 +83,32 @@ async function workUntilIdle(engine: Engine, flags: Flags, signal: AbortSignal):
 function run(flags: ServerFlags & { untilIdle?: boolean }): Promise<void> {
   if (flags.port !== undefined) checkAddress(flags);
   const signal = stopSignal();
-  return withEngine(flags, 'work', (engine) => {
-    const work = (): Promise<void> =>
-      flags.untilIdle ? workUntilIdle(engine, flags, signal) : workUntilStopped(engine, signal);
-    return flags.port === undefined ? work() : whileServing(engine, flags, [], work);
-  }, { runsWorkers: true });
+  return withEngine(
+    flags,
+    'work',
+    (engine) => {
+      const work = (): Promise<void> =>
+        flags.untilIdle ? workUntilIdle(engine, flags, signal) : workUntilStopped(engine, signal);
+      return flags.port === undefined ? work() : whileServing(engine, flags, [], work);
+    },
+    { runsWorkers: true },
+  );
 }
 
 function dev(given: ServerFlags & { events?: string }): Promise<void> {
   checkAddress(given);
   const flags = { ...given, database: databaseOf(given) ?? `embedded:${DEV_DIRECTORY}` };
-  return withEngine(flags, 'deploy', async (engine) => {
-    if (flags.events !== undefined)
-      engine.log.info(await publishFile(controlOf(engine), flags.events), 'The events are stored');
-    const signal = stopSignal();
-    await whileServing(engine, flags, [DEV_DIRECTORY], () => workUntilStopped(engine, signal));
-  }, { runsWorkers: true });
+  return withEngine(
+    flags,
+    'deploy',
+    async (engine) => {
+      if (flags.events !== undefined)
+        engine.log.info(await publishFile(controlOf(engine), flags.events), 'The events are stored');
+      const signal = stopSignal();
+      await whileServing(engine, flags, [DEV_DIRECTORY], () => workUntilStopped(engine, signal));
+    },
+    { runsWorkers: true },
+  );
 }
 
 function dashboard(flags: ServerFlags): Promise<void> {

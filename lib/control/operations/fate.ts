@@ -88,7 +88,8 @@ export async function readFate(
   });
   if (!stored) return toFate(['unread', `No startup has seen this saga type yet. Run ${commandLine('migrate')}.`]);
 
-  const partition = (await storage.readPartitions(type))[partitionOf(sagaId ?? id, stored.partitions)];
+  const secondKey = routed.kind === 'event' ? routed.secondKey : null;
+  const partition = (await storage.readPartitions(type))[partitionOf(sagaId ?? secondKey ?? id, stored.partitions)];
   const row = (await storage.findUndelivered(type, id)).find((each) => each.topic === topic);
   if (row) {
     const [fate, explanation] = ofUndelivered(type, row);
