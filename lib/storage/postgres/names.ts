@@ -13,7 +13,9 @@ export function engineName({ prefix }: Tables, name: string): string {
 const CHURN =
   'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0';
 
-// A plan is cached, and one made while a table was empty would scan it whole for ever after.
+// A plan is cached, and one made while a table was empty would scan it whole for ever after. For the same reason
+// a join from given rows says `= any (array[g.column])` of its index's first column: a plain `=` would let the
+// planner walk the index and search the given rows instead.
 const INDEXED = ['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'enable_bitmapscan', 'jit']
   .map((setting) => `set ${setting} = off`)
   .join(' ');

@@ -19,7 +19,7 @@ begin
       for no key update skip locked
     ) o
   )
-  update {{outbox}} o set due_at = moment + r."leaseTimeout" * interval '1 ms' from renewed r where o.seq = r.seq;
+  update {{outbox}} o set due_at = moment + r."leaseTimeout" * interval '1 ms' from renewed r where o.seq = any (array[r.seq]);
 
   for command in
     select o.*, g."leaseTimeout" from jsonb_to_recordset(args->'sagas') g ("sagaType" text, generation integer, "leaseTimeout" float8)

@@ -24,7 +24,7 @@ begin
       ) d
     ), claimed as (
       update {{$deadlines}} d set claims = d.claims + 1 from due
-      where (d.saga_type, d.saga_id, d.name, d.key) = (due.saga_type, due.saga_id, due.name, due.key)
+      where d.saga_type = any (array[due.saga_type]) and (d.saga_id, d.name, d.key) = (due.saga_id, due.name, due.key)
         and due.bytes_before < (args->>'maxBytes')::integer
       returning d.*
     ), grouped as (

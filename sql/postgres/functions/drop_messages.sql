@@ -5,11 +5,11 @@ declare
   of_id text := args->>'sagaId';
   seqs bigint[] := case when args->>'seq' is not null then array[(args->>'seq')::bigint]
     else array(select seq from {{undelivered}} where saga_type = of_type and saga_id = of_id order by lane, seq) end;
-  of_key text := (select second_key from {{undelivered}} where saga_type = of_type and seq = (args->>'seq')::bigint);
+  of_key text := (select second_key from {{undelivered}} where seq = (args->>'seq')::bigint);
   removed integer;
 begin
   with dropped as (
-    delete from {{undelivered}} where saga_type = of_type and seq = any (seqs)
+    delete from {{undelivered}} where seq = any (seqs)
     returning seq, saga_id, message_id, type, topic, position, key
   ), unset as (
     -- By its id, so that a deadline that has been set again since stays.
@@ -22,7 +22,7 @@ begin
   get diagnostics removed = row_count;
 
   update {{undelivered}} set due_at = {{clock}}(), after_barrier = false
-  where saga_type = of_type and reason in ('behind-earlier', 'awaiting-start') and seq = (
+  where reason in ('behind-earlier', 'awaiting-start') and seq = (
     select seq from {{undelivered}} where saga_type = of_type and second_key = of_key order by lane, seq limit 1);
   perform {{wake_instance}}(of_type, of_id);
   perform {{add_counts}}(of_type, jsonb_build_object('undelivered', -removed));

@@ -33,7 +33,7 @@ begin
         ) u
         where of_key is not null
         union all
-        select * from {{undelivered}} where saga_type = of_type and seq = of_seq
+        select * from {{undelivered}} where seq = of_seq
       ) u
       window lane as (partition by u.lane order by u.seq)
     ) q

@@ -30,7 +30,9 @@ begin
   return '{"subjects":[' || array_to_string(loaded, ',') || '],"deadlines":' || (
     select coalesce(json_agg(d.id), '[]')
     from jsonb_to_recordset(args->'deadlines') w ("sagaId" text, type text, key text, id text)
-    join {{$deadlines}} d on (d.saga_type, d.saga_id, d.name, d.key) = (of_type, w."sagaId", w.type, w.key)
+    cross join lateral (
+      select id, check_at from {{$deadlines}} d where (d.saga_type, d.saga_id, d.name, d.key) = (of_type, w."sagaId", w.type, w.key) offset 0
+    ) d
     where d.id = w.id and d.check_at is not null
   ) || '}';
 end

@@ -17,14 +17,14 @@ begin
 
   for mended in select * from jsonb_to_recordset(args->'mended') m (seq bigint, "sagaId" text, partition integer) loop
     -- It will be read again, in its place on the topic.
-    delete from {{undelivered}} where saga_type = of_type and seq = mended.seq and saga_id is null and position > (low->topic)::bigint;
+    delete from {{undelivered}} where seq = mended.seq and saga_id is null and position > (low->topic)::bigint;
     if found then
       perform {{add_counts}}(of_type, '{"undelivered": -1}');
     end if;
     update {{undelivered}} set status = 'waiting', reason = 'behind-earlier', error = null, due_at = {{clock}}()
-    where saga_type = of_type and seq = mended.seq and status = 'failed';
+    where seq = mended.seq and status = 'failed';
     update {{undelivered}} set seq = default, saga_id = mended."sagaId", second_key = null, partition = mended.partition
-    where saga_type = of_type and seq = mended.seq and saga_id is null and mended."sagaId" is not null;
+    where seq = mended.seq and saga_id is null and mended."sagaId" is not null;
   end loop;
 
   update {{partitions}} set

@@ -7,7 +7,7 @@ declare
 begin
   execute format($query$
     with given as materialized (
-      select * from jsonb_to_recordset($2) g ("sagaId" text, state text, "upgradeCount" integer, ended boolean, version bigint, steps integer, restarted boolean)
+      select $1 as saga_type, * from jsonb_to_recordset($2) g ("sagaId" text, state text, "upgradeCount" integer, ended boolean, version bigint, steps integer, restarted boolean)
     ), inserted as (
       insert into %1$I (saga_type, saga_id, state, upgrade_count, version, updated_at, ended_at)
       select $1, "sagaId", state::json, "upgradeCount", floor(random() * 1e12) + steps, $3, case when ended then $3 end
@@ -18,7 +18,7 @@ begin
       update %1$I i set state = g.state::json, upgrade_count = g."upgradeCount", version = g.version + g.steps, updated_at = $3,
         ended_at = case when g.ended and g.restarted then $3 when g.ended then coalesce(i.ended_at, $3) end
       from given g
-      where i.saga_type = $1 and i.saga_id = g."sagaId" and g.version is not null and i.version = g.version
+      where i.saga_type = any (array[g.saga_type]) and i.saga_id = g."sagaId" and g.version is not null and i.version = g.version
       returning i.saga_id
     )
     select jsonb_agg(id) from (

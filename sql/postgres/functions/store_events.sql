@@ -44,13 +44,13 @@ begin
     insert into {{event_store}} (seq, id, stream, version, type, data, metadata, stored_at)
     select f.seq, f.id, f.stream, s.version + row_number() over (partition by f.stream order by f.seq),
       f.type, f.data, f.metadata, {{clock}}()
-    from fresh f join {{streams}} s on s.stream = f.stream
+    from fresh f join {{streams}} s on s.stream = any (array[f.stream])
     on conflict (id) do nothing
     returning seq, type, octet_length(data) + octet_length(metadata) as bytes, stream, version
   ), advanced as (
     update {{streams}} s set version = a.version
     from (select stream, max(version) as version from appended group by stream) a
-    where s.stream = a.stream
+    where s.stream = any (array[a.stream])
   )
   insert into {{unnumbered}} (topic, seq, type, bytes)
   select 'capture', seq, type, bytes from published

@@ -5,7 +5,7 @@ declare
 begin
   -- A head that has failed keeps its backoff, its halt or its dead letter.
   update {{undelivered}} set due_at = moment, after_barrier = false
-  where saga_type = of_type and reason in ('behind-earlier', 'awaiting-start') and seq = any (array(
+  where reason in ('behind-earlier', 'awaiting-start') and seq = any (array(
     select u.seq from unnest(array['main', 'event-store', 'capture']) l (lane) cross join lateral (
       select seq from {{undelivered}} u
       where u.saga_type = of_type and u.saga_id = of_id and (u.lane, u.seq) > (l.lane, 0) and u.lane <= l.lane

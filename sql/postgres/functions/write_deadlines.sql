@@ -6,10 +6,10 @@ declare
 begin
   if changes->'consumed' <> '[]' then
     with given as materialized (
-      select * from jsonb_to_recordset(changes->'consumed') g ("sagaId" text, type text, key text, id text)
+      select of_type as saga_type, * from jsonb_to_recordset(changes->'consumed') g ("sagaId" text, type text, key text, id text)
     ), deleted as (
       delete from {{$deadlines}} d using given g
-      where (d.saga_type, d.saga_id, d.name, d.key) = (of_type, g."sagaId", g.type, g.key) and d.id = g.id
+      where d.saga_type = any (array[g.saga_type]) and (d.saga_id, d.name, d.key) = (g."sagaId", g.type, g.key) and d.id = g.id
       returning d.saga_id
     )
     select jsonb_agg(id) into conflicts
@@ -21,8 +21,11 @@ begin
   end if;
 
   if changes->'cancelled' <> '[]' then
-    delete from {{$deadlines}} d using jsonb_to_recordset(changes->'cancelled') g ("sagaId" text, type text, key text)
-    where (d.saga_type, d.saga_id, d.name, d.key) = (of_type, g."sagaId", g.type, g.key);
+    with given as materialized (
+      select of_type as saga_type, * from jsonb_to_recordset(changes->'cancelled') g ("sagaId" text, type text, key text)
+    )
+    delete from {{$deadlines}} d using given g
+    where d.saga_type = any (array[g.saga_type]) and (d.saga_id, d.name, d.key) = (g."sagaId", g.type, g.key);
   end if;
 
   if changes->'scheduled' <> '[]' then

@@ -21,7 +21,7 @@ begin
 
   -- A locked row is in a commit that has yet to come through here.
   update {{undelivered}} set due_at = {{clock}}(), after_barrier = false
-  where saga_type = of_type and seq = any (array(
+  where seq = any (array(
     select u.seq from jsonb_array_elements_text(changes->'touched') g (second_key) cross join lateral (
       select seq from {{undelivered}} u
       where u.saga_type = of_type and u.second_key = g.second_key and u.reason = 'awaiting-start'

@@ -7,19 +7,20 @@ declare
   added integer := 0;
 begin
   if changes->'removed' <> '[]' then
-    delete from {{undelivered}}
-    where saga_type = of_type and seq = any (array(select jsonb_array_elements_text(changes->'removed')::bigint));
+    delete from {{undelivered}} where seq = any (array(select jsonb_array_elements_text(changes->'removed')::bigint));
     get diagnostics removed = row_count;
   end if;
 
   if changes->'updated' <> '[]' then
+    with given as materialized (
+      select * from jsonb_to_recordset(changes->'updated') g (
+        seq bigint, lane text, status text, reason text, attempts integer, error text,
+        "dueAt" bigint, "afterBarrier" boolean, "heldSince" bigint, deadly boolean)
+    )
     update {{undelivered}} u set
       lane = g.lane, status = g.status, reason = g.reason, attempts = g.attempts, error = g.error, due_at = {{from_ms}}(g."dueAt"),
       after_barrier = g."afterBarrier", held_since = {{from_ms}}(g."heldSince"), deadly = g.deadly
-    from jsonb_to_recordset(changes->'updated') g (
-      seq bigint, lane text, status text, reason text, attempts integer, error text,
-      "dueAt" bigint, "afterBarrier" boolean, "heldSince" bigint, deadly boolean)
-    where u.saga_type = of_type and u.seq = g.seq;
+    from given g where u.seq = any (array[g.seq]);
     get diagnostics updated = row_count;
   end if;
 
@@ -28,8 +29,7 @@ begin
   end if;
 
   if changes->'quieted' <> '[]' then
-    update {{undelivered}} set due_at = null
-    where saga_type = of_type and seq = any (array(select jsonb_array_elements_text(changes->'quieted')::bigint));
+    update {{undelivered}} set due_at = null where seq = any (array(select jsonb_array_elements_text(changes->'quieted')::bigint));
   end if;
 
   if changes->'added' <> '[]' then

@@ -111,7 +111,7 @@ create table {{counts}} (
 
 create table {{undelivered}} (
   saga_type text collate "C" not null,
-  seq bigint generated always as identity,
+  seq bigint generated always as identity primary key,
   saga_id text collate "C",
   -- In place of saga_id while no instance has the key that the event goes by.
   second_key text collate "C",
@@ -133,9 +133,10 @@ create table {{undelivered}} (
   due_at timestamptz,
   after_barrier boolean not null default false,
   held_since timestamptz,
-  deadly boolean not null default false,
-  primary key (saga_type, seq)
+  deadly boolean not null default false
 ) with ({{$churn}});
+
+create index on {{undelivered}} (saga_type, seq);
 
 create index on {{undelivered}} (saga_type, saga_id, lane, seq);
 
