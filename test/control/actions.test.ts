@@ -137,6 +137,21 @@ describePostgres('skip', () => {
     expect(await shop.notes('a')).toEqual(['p', 'n2']);
   });
 
+  it('keeps a page that was read before it from queueing an event behind the dropped one', async () => {
+    const shop = await openShop({ settings: DEAD_LETTERS });
+    await shop.deliver(on('Placed', 'a', 'p'), on('Noted', 'a', 'bad', fail));
+    const handler = gate();
+    shop.world.onMessage = handler.pass;
+    const drained = shop.deliver(on('Noted', 'a', 'n'), on('Placed', 'b', 'slow'));
+    await handler.entered;
+
+    await shop.act('skip', { messageId: 'bad', reason });
+    handler.open();
+    await drained;
+
+    expect(await shop.notes('a')).toEqual(['p', 'n']);
+  });
+
   it('leaves no second exhausted message stuck when it lifts a halt', async () => {
     const shop = await openShop();
     const waiting = [];
