@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addActions } from './commands/actions.js';
+import { addGraph } from './commands/graph.js';
 import { addInspection } from './commands/inspect.js';
 import { addSetup } from './commands/setup.js';
 import { addWork } from './commands/work.js';
@@ -22,6 +23,7 @@ export function program(): Command {
   addWork(root.commandsGroup('Run:'));
   addSetup(root.commandsGroup('Set up:'));
   addInspection(root.commandsGroup('Inspect:'));
+  addGraph(root);
   addActions(root.commandsGroup('Act:'));
   return root;
 }

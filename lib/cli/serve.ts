@@ -3,6 +3,7 @@ import { createServer, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { Control } from '../control/control.js';
+import { mountDashboard } from '../control/dashboard/mount.js';
 import { httpApp } from '../control/http/app.js';
 import { guard, isLoopback } from '../control/http/guard.js';
 import { problem } from '../control/http/problem.js';
@@ -45,8 +46,7 @@ async function listen(server: Server, { host, port }: Address): Promise<void> {
 export async function serve(control: Control, address: Address, log: Log): Promise<Api> {
   checkAddress(address);
   const app = httpApp(control, { log, guard: guard(address.host, apiToken()) });
-  // The dashboard's files are mounted here, behind the same guard.
-  app.get('/', (context) => context.redirect('/actuator'));
+  mountDashboard(app);
 
   const errorHandler = (): Response => problem(400, 'invalid-input', 'The URL or the Host header is malformed.');
   // Handlers run in this process too, and must keep the real Request and Response.

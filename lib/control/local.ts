@@ -5,6 +5,7 @@ import { commands, retryCommands, skipCommand } from './operations/commands.js';
 import type { Context } from './operations/context.js';
 import { deadlines } from './operations/deadlines.js';
 import { explain } from './operations/explain.js';
+import { graph } from './operations/graph.js';
 import { health } from './operations/health.js';
 import { instance, instances } from './operations/instances.js';
 import { pause, resume } from './operations/pause.js';
@@ -40,6 +41,7 @@ const OPERATIONS: { [Name in RouteName]: (context: Context, input: Parsed<Name>)
   commands,
   retryCommands,
   skipCommand,
+  graph: async ({ engine }, input) => graph(engine.app, input),
   settings: async ({ engine }) => ({ items: [...engine.settings.entries], next: null }),
 };
 

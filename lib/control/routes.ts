@@ -171,6 +171,12 @@ export const ROUTES = {
     { commandId: bodyId, reason, sagaType: type.optional(), sagaId: bodyId.optional() },
     out.Command.pick({ commandId: true, type: true, sagaType: true, sagaId: true }),
   ),
+  graph: route(
+    'GET /actuator/graph',
+    'What starts, feeds and leaves each saga',
+    { sagaType: type.optional() },
+    out.listOf(out.Graph),
+  ),
   settings: route(
     'GET /actuator/settings',
     'Each setting in force, and its source',

@@ -198,6 +198,15 @@ export const Preview = z.object({
   step: Step.nullable(),
 });
 
+export const Edge = z.object({
+  kind: z.enum(['start', 'on', 'after-end', 'deadline', 'command-failure', 'send', 'publish']),
+  name: z.string().describe('The event, command or deadline at its other end.'),
+  key: z.string().optional().describe('The second key by which the event finds its instance.'),
+  queue: z.string().optional().describe('The queue that the command is routed to.'),
+});
+
+export const Graph = z.object({ type: z.string(), edges: z.array(Edge) });
+
 const finding = { sagaType: z.string().nullable(), message: z.string(), fix: z.string() };
 
 export const Health = z.object({
@@ -224,5 +233,7 @@ export type Deadline = z.infer<typeof Deadline>;
 export type Command = z.infer<typeof Command>;
 export type Fate = z.infer<typeof Fate>;
 export type Preview = z.infer<typeof Preview>;
+export type Edge = z.infer<typeof Edge>;
+export type Graph = z.infer<typeof Graph>;
 export type Health = z.infer<typeof Health>;
 export type Problem = z.infer<typeof Problem>;

@@ -107,7 +107,7 @@ export async function openEngine(app: App, options: EngineOptions): Promise<Engi
   }
 }
 
-export function requireRules({ rules }: Engine, sagaType: string): SagaRules {
+export function requireRules<Rules>({ rules }: { rules: ReadonlyMap<string, Rules> }, sagaType: string): Rules {
   const found = rules.get(sagaType);
   if (found) return found;
   throw new SagalineError(

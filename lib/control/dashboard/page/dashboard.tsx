@@ -1,0 +1,118 @@
+import { render, type VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import { counted } from './format.js';
+import { Dialogs } from './parts/dialog.js';
+import { Empty, Heading } from './parts/frame.js';
+import { SagaFrame, TABS } from './parts/saga-frame.js';
+import { href, usePlace, type View } from './place.js';
+import { useQuery } from './query.js';
+import { useSamples } from './samples.js';
+import type { ViewProps } from './view.js';
+import { Commands } from './views/commands.js';
+import { Deadlines } from './views/deadlines.js';
+import { Explain } from './views/explain.js';
+import { Graph } from './views/graph.js';
+import { Instance } from './views/instance.js';
+import { Instances } from './views/instances.js';
+import { Overview } from './views/overview.js';
+import { Saga } from './views/saga.js';
+import { Settings } from './views/settings.js';
+import { Undelivered } from './views/undelivered.js';
+
+const VIEWS: Record<View, (props: ViewProps) => VNode> = {
+  overview: Overview,
+  saga: Saga,
+  undelivered: Undelivered,
+  instances: Instances,
+  graph: Graph,
+  instance: Instance,
+  explain: Explain,
+  commands: Commands,
+  deadlines: Deadlines,
+  settings: Settings,
+};
+
+const MENU = [
+  ['overview', 'Overview'],
+  ['commands', 'Commands'],
+  ['deadlines', 'Deadlines'],
+  ['explain', 'Explain'],
+  ['settings', 'Settings'],
+] as const;
+
+function Lost(): VNode {
+  return (
+    <>
+      <Heading title="There is no such page" />
+      <Empty>
+        The link may have been cut short. Start from the <a href={href('overview')}>overview</a>.
+      </Empty>
+    </>
+  );
+}
+
+function verdictOf({ data, error }: ViewProps['health']): [tone: string, text: string] {
+  if (error !== undefined) return ['bad', 'No answer'];
+  if (!data) return ['', 'Loading'];
+  if (data.status === 'DOWN') return ['bad', `Down: ${counted(data.causes.length, 'cause')}`];
+  return data.warnings.length > 0 ? ['warn', `Up: ${counted(data.warnings.length, 'warning')}`] : ['good', 'Up'];
+}
+
+function Dashboard(): VNode {
+  const { view, params } = usePlace();
+  const health = useQuery('health', {});
+  const consumers = useQuery('consumers', { limit: 1000 });
+  const props: ViewProps = { params, type: params.type ?? '', health, consumers, samples: useSamples(consumers) };
+  const isTab = TABS.some(([tab]) => tab === view);
+  const isKnown = Object.hasOwn(VIEWS, view) && (props.type !== '' || !(isTab || view === 'instance'));
+  const Shown = isKnown ? VIEWS[view as View] : Lost;
+  const [tone, verdict] = verdictOf(health);
+
+  const subject = [params.id, params.type ?? MENU.find(([each]) => each === view)?.[1]].filter(Boolean).join(' · ');
+  useEffect(() => {
+    document.title = [tone === 'bad' && verdict, subject, 'Sagaline'].filter(Boolean).join(' · ');
+  }, [tone, verdict, subject]);
+
+  // A link that led here may be gone, and the keyboard's place with it.
+  const main = useRef<HTMLElement>(null);
+  const address = useRef(location.hash);
+  useEffect(() => {
+    if (address.current === location.hash) return;
+    address.current = location.hash;
+    if (document.activeElement?.closest('.tabs, form')) return;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [params]);
+
+  return (
+    <Dialogs>
+      <header class="bar">
+        <span class="brand">
+          <img src="icon.svg" alt="" width="22" height="22" />
+          Sagaline
+        </span>
+        <nav aria-label="Main">
+          {MENU.map(([each, label]) => (
+            <a key={each} href={href(each)} aria-current={each === view ? 'page' : undefined}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        <a class={`badge health ${tone}`} href={href('overview')} aria-live="polite">
+          {verdict}
+        </a>
+      </header>
+      <main class="stack" ref={main} tabIndex={-1}>
+        {isKnown && isTab ? (
+          <SagaFrame {...props} view={view}>
+            <Shown {...props} />
+          </SagaFrame>
+        ) : (
+          <Shown {...props} />
+        )}
+      </main>
+    </Dialogs>
+  );
+}
+
+render(<Dashboard />, document.body.appendChild(document.createElement('div')));

@@ -1,0 +1,31 @@
+const UNITS = [
+  ['d', 86_400],
+  ['h', 3600],
+  ['min', 60],
+] as const;
+const BRIEF = 160;
+
+export function number(value: number): string {
+  return value.toLocaleString('en', { maximumFractionDigits: value < 10 ? 1 : 0 });
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function duration(seconds: number): string {
+  const [unit, size] = UNITS.find(([, each]) => seconds >= 2 * each) ?? ['s', 1];
+  return `${Math.round(seconds / size)}\u00a0${unit}`;
+}
+
+export function fromNow(time: string): string {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  if (Math.abs(seconds) < 1) return 'now';
+  return seconds > 0 ? `in ${duration(seconds)}` : `${duration(-seconds)} ago`;
+}
+
+/** JSON on one line, cut short. */
+export function brief(value: unknown): string {
+  const text = JSON.stringify(value) ?? '';
+  return text.length > BRIEF ? `${text.slice(0, BRIEF).toWellFormed()}…` : text;
+}

@@ -1,0 +1,86 @@
+import type { VNode } from 'preact';
+import type { Consumer, Health } from '../../../schemas.js';
+import { resume, retry, skip } from '../actions.js';
+import { counted } from '../format.js';
+import { href } from '../place.js';
+import { ActionButton } from './dialog.js';
+import { ErrorText, Id, InstanceLink, Sentence, Time } from './text.js';
+
+type Finding = Health['causes' | 'warnings'][number];
+
+function Halt({ type, halt }: { type: string; halt: NonNullable<Consumer['halt']> }): VNode {
+  return (
+    <div class="notice bad">
+      <div>
+        <p>
+          <strong>Saga "{type}" is halted.</strong> None of its instances moves until you act.
+        </p>
+        <p class="muted">
+          {halt.type} <Id id={halt.messageId} /> for <InstanceLink type={type} id={halt.sagaId} /> failed{' '}
+          <Time at={halt.at} />, after {counted(halt.attempts, 'attempt')}:
+        </p>
+        <ErrorText error={halt.error} />
+      </div>
+      <div class="buttons">
+        <ActionButton action={retry(type)} label="Preview retry" primary />
+        <ActionButton action={skip(type, halt)} />
+      </div>
+    </div>
+  );
+}
+
+function remedy({ kind, sagaType: type, message }: Finding): VNode | undefined {
+  const link = (to: string, label: string): VNode => (
+    <a class="button" href={to}>
+      {label}
+    </a>
+  );
+  const status = 'dead-lettered';
+  if (kind === 'settings') return link(href('settings'), 'See the settings');
+  if (type === null) return undefined;
+  if (kind === 'pause') return <ActionButton action={resume(type)} />;
+  if (kind !== 'dead-letters') return undefined;
+  // Health has one kind for both.
+  return /commands?\.$/.test(message)
+    ? link(href('commands', { sagaType: type, status }), 'See the commands')
+    : link(href('undelivered', { type, status }), 'See the messages');
+}
+
+interface FindingsProps {
+  readonly health: Health | undefined;
+  readonly consumers: readonly Consumer[];
+  /** Leaves out what is about other saga types. */
+  readonly type?: string;
+}
+
+/** What is wrong, worst first, each with what to press. */
+export function Findings({ health, consumers, type }: FindingsProps): VNode {
+  const show = (finding: Finding, tone: string): VNode | null => {
+    const { kind, sagaType, message, fix } = finding;
+    if (type !== undefined && sagaType !== null && sagaType !== type) return null;
+    const halt = kind === 'halt' && consumers.find((each) => each.type === sagaType)?.halt;
+    if (halt && sagaType !== null) return <Halt key={`halt ${sagaType}`} type={sagaType} halt={halt} />;
+    const button = remedy(finding);
+    return (
+      <div key={message} class={`notice ${tone}`}>
+        <div>
+          <p>
+            <strong>{message}</strong>
+          </p>
+          {(!button || kind === 'settings') && (
+            <p>
+              <Sentence text={fix} />
+            </p>
+          )}
+        </div>
+        {button && <div class="buttons">{button}</div>}
+      </div>
+    );
+  };
+  return (
+    <section class="findings" aria-label="Needs attention">
+      {health?.causes.map((each) => show(each, 'bad'))}
+      {health?.warnings.map((each) => show(each, 'warn'))}
+    </section>
+  );
+}

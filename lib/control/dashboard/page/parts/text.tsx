@@ -1,0 +1,97 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Command, Consumer, Deadline, Fate, Preview, Undelivered } from '../../../schemas.js';
+import { fromNow } from '../format.js';
+import { href } from '../place.js';
+
+type Status =
+  | Consumer['state']
+  | Undelivered['status']
+  | Command['status']
+  | Deadline['status']
+  | Fate['fate']
+  | Preview['outcome']
+  | 'active'
+  | 'started'
+  | 'ended'
+  | 'blocked';
+
+const TONES: Partial<Record<Status, 'good' | 'warn' | 'bad' | 'info'>> = {
+  running: 'good',
+  applied: 'good',
+  active: 'info',
+  started: 'info',
+  paused: 'warn',
+  due: 'warn',
+  held: 'warn',
+  skipped: 'warn',
+  halted: 'bad',
+  stopped: 'bad',
+  failed: 'bad',
+  blocked: 'bad',
+  'dead-lettered': 'bad',
+};
+
+export function Badge({ status }: { status: Status }): VNode {
+  return <span class={`badge ${TONES[status] ?? ''}`}>{status}</span>;
+}
+
+// A command's quoted words may hold backticks of their own.
+const CODE = /`(sagaline(?: (?:[\w.:@/=-]+|(?:'[^']*'|\\')+))+|[\w: ]+)`/;
+
+/** One of the API's sentences, which quote commands in backticks. */
+export function Sentence({ text }: { text: string }): VNode {
+  return <>{text.split(CODE).map((part, index) => (index % 2 ? <code class="quoted">{part}</code> : part))}</>;
+}
+
+/** A user's id: its spaces show, and it cannot reorder the text around it. */
+export function Id({ id }: { id: string }): VNode {
+  return <bdi class="id">{id}</bdi>;
+}
+
+export function InstanceLink({ type, id }: { type: string; id: string | null }): VNode {
+  if (id === null) return <span class="muted">no id</span>;
+  return (
+    <a href={href('instance', { type, id })}>
+      <Id id={id} />
+    </a>
+  );
+}
+
+/** Only events can be explained. */
+export function MessageLink({ id, topic }: { id: string; topic: string }): VNode {
+  if (topic !== 'capture' && topic !== 'event-store') return <Id id={id} />;
+  return (
+    <a href={href('explain', { id, topic })}>
+      <Id id={id} />
+    </a>
+  );
+}
+
+export function Time({ at, exact }: { at: string; exact?: boolean }): VNode {
+  const [utc, relative] = [`${at.slice(0, 19).replace('T', ' ')} UTC`, fromNow(at)];
+  return (
+    <time dateTime={at} title={exact ? relative : utc}>
+      {exact ? utc : relative}
+    </time>
+  );
+}
+
+export function ErrorText({ error }: { error: string | null }): VNode | null {
+  return error === null ? null : <pre class="error-text">{error}</pre>;
+}
+
+export function Json({ value }: { value: unknown }): VNode {
+  return <pre class="json">{JSON.stringify(value, null, 2)}</pre>;
+}
+
+/** Drawn only once opened: a timeline may hold a hundred large states. */
+export function FoldedJson({ label, value }: { label: string; value: unknown }): VNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{label}</summary>
+      {isOpen && <Json value={value} />}
+    </details>
+  );
+}

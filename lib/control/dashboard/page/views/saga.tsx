@@ -1,0 +1,95 @@
+import type { VNode } from 'preact';
+import { brief, number } from '../format.js';
+import { Card, Facts, Loaded } from '../parts/frame.js';
+import { Plot, throughputOf } from '../parts/plot.js';
+import { Table } from '../parts/table.js';
+import { Badge, Id, Time } from '../parts/text.js';
+import { href } from '../place.js';
+import { useQuery } from '../query.js';
+import type { ViewProps } from '../view.js';
+import { Lag } from './overview.js';
+
+function describe(detail: Record<string, unknown>): string {
+  return Object.entries(detail)
+    .map(([name, value]) => `${name} ${brief(value)}`)
+    .join(', ');
+}
+
+export function Saga({ type, samples }: ViewProps): VNode {
+  return (
+    <Loaded query={useQuery('consumer', { type })}>
+      {(consumer) => (
+        <>
+          <div class="pair">
+            <Card title="Lag" aside={<Lag of={consumer} />}>
+              <Plot samples={samples.get(type)} of="lag" />
+            </Card>
+            <Card title="Throughput" aside={throughputOf(samples.get(type))}>
+              <Plot samples={samples.get(type)} of="throughput" />
+            </Card>
+          </div>
+          <Card
+            title="Totals"
+            aside={
+              <>
+                <a href={href('commands', { sagaType: type })}>Its commands</a>
+                <a href={href('deadlines', { sagaType: type })}>Its deadlines</a>
+              </>
+            }
+          >
+            <Facts
+              facts={{
+                Active: number(consumer.instances.active),
+                Ended: number(consumer.instances.ended),
+                Applied: number(consumer.applied),
+                'Failed attempts': number(consumer.failed),
+                Workers: consumer.workers,
+                Generation: consumer.generation,
+              }}
+            />
+          </Card>
+          <Card title="Latest actions">
+            <Table
+              rows={consumer.actions}
+              keyOf={(action) => action}
+              empty="No operator has acted on this saga type."
+              columns={[
+                ['When', ({ at }) => <Time at={at} />],
+                ['Who', ({ actor }) => <bdi>{actor}</bdi>],
+                ['Action', ({ action }) => <strong>{action}</strong>],
+                ['Detail', ({ detail }) => <code>{describe(detail)}</code>, 'wide'],
+              ]}
+            />
+          </Card>
+          <Card
+            title="Partitions"
+            aside={`Heads: event-store ${number(consumer.heads['event-store'])}, capture ${number(consumer.heads.capture)}`}
+          >
+            <Table
+              rows={consumer.partitions}
+              keyOf={({ partition }) => partition}
+              empty="No startup has registered this saga type yet."
+              columns={[
+                [
+                  'Partition',
+                  ({ partition, blocked }) => (
+                    <>
+                      {partition} {blocked && <Badge status="blocked" />}
+                    </>
+                  ),
+                ],
+                [
+                  'Owner',
+                  ({ owner }) => (owner === null ? <span class="muted">none</span> : <Id id={owner} />),
+                  'wide',
+                ],
+                ['event-store checkpoint', ({ checkpoints }) => number(checkpoints['event-store']), 'number'],
+                ['capture checkpoint', ({ checkpoints }) => number(checkpoints.capture), 'number'],
+              ]}
+            />
+          </Card>
+        </>
+      )}
+    </Loaded>
+  );
+}

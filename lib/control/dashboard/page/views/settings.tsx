@@ -1,0 +1,38 @@
+import type { VNode } from 'preact';
+import { Field, Search } from '../parts/form.js';
+import { Card, Heading, Loaded } from '../parts/frame.js';
+import { Table } from '../parts/table.js';
+import { useQuery } from '../query.js';
+import type { ViewProps } from '../view.js';
+
+export function Settings({ params }: ViewProps): VNode {
+  const wanted = params.key?.toLowerCase() ?? '';
+  return (
+    <>
+      <Heading title="Settings" />
+      <Search view="settings" params={params} submit="Filter">
+        <Field name="key" label="Key contains" />
+      </Search>
+      <Loaded query={useQuery('settings', {})}>
+        {({ items }) => (
+          <Card title="In force" aside="As the process that serves the API has them">
+            <Table
+              rows={items.filter(({ key }) => key.toLowerCase().includes(wanted))}
+              keyOf={({ key }) => key}
+              empty="No setting matches."
+              columns={[
+                ['Key', ({ key }) => <code>{key}</code>, 'wide'],
+                ['Value', ({ value }) => <code>{value === '' ? '""' : value}</code>],
+                [
+                  'Source',
+                  ({ source }) =>
+                    source === 'default' ? <span class="muted">{source}</span> : <strong>{source}</strong>,
+                ],
+              ]}
+            />
+          </Card>
+        )}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,111 @@
+import type { VNode } from 'preact';
+import type { Undelivered as Message } from '../../../schemas.js';
+import { retry, skip } from '../actions.js';
+import { counted } from '../format.js';
+import { ActionButton } from '../parts/dialog.js';
+import { Choice, Field, Search } from '../parts/form.js';
+import { Card, Loaded } from '../parts/frame.js';
+import { Pager, Table } from '../parts/table.js';
+import { Badge, ErrorText, InstanceLink, MessageLink, Time } from '../parts/text.js';
+import { useQuery } from '../query.js';
+import type { ViewProps } from '../view.js';
+
+const STATUSES: Message['status'][] = ['failed', 'waiting', 'dead-lettered'];
+
+const REASONS: Record<Message['reason'], string> = {
+  'awaiting-start': 'It is held for the event that starts its instance.',
+  'handler-error': 'Its handler failed.',
+  unreadable: 'Its data does not fit its schema.',
+  'missing-id': 'It has no usable saga id.',
+  'behind-earlier': 'It waits for its turn in its queue.',
+};
+
+function hasFailed({ reason }: Message): boolean {
+  return reason !== 'awaiting-start' && reason !== 'behind-earlier';
+}
+
+function Why({ message }: { message: Message }): VNode {
+  const { reason, attempts, error, nextAttemptAt } = message;
+  return (
+    <>
+      {REASONS[reason]} {attempts > 0 && `${counted(attempts, 'attempt')} so far. `}
+      {nextAttemptAt !== null && reason !== 'behind-earlier' && (
+        <>
+          {hasFailed(message) ? 'Next attempt' : 'Expires'}: <Time at={nextAttemptAt} />.
+        </>
+      )}
+      <ErrorText error={error} />
+    </>
+  );
+}
+
+export function MessageActions({ type, message }: { type: string; message: Message }): VNode {
+  return (
+    <>
+      {hasFailed(message) && <ActionButton action={retry(type, message.sagaId ?? undefined)} />}
+      <ActionButton action={skip(type, message)} />
+    </>
+  );
+}
+
+interface TableProps {
+  readonly type: string;
+  readonly rows: readonly Message[];
+  readonly isOfOneInstance?: boolean;
+  readonly empty?: string;
+}
+
+export function UndeliveredTable({ type, rows, isOfOneInstance, empty }: TableProps): VNode {
+  return (
+    <Table
+      rows={rows}
+      keyOf={({ topic, messageId }) => [topic, messageId]}
+      empty={empty}
+      columns={[
+        [
+          'Message',
+          (row) => (
+            <>
+              <strong>{row.type}</strong>
+              <small>
+                <MessageLink id={row.messageId} topic={row.topic} />
+              </small>
+            </>
+          ),
+        ],
+        !isOfOneInstance && ['Instance', ({ sagaId }) => <InstanceLink type={type} id={sagaId} />],
+        ['Status', ({ status }) => <Badge status={status} />],
+        ['Why', (row) => <Why message={row} />, 'wide'],
+        ['Actions', (row) => <MessageActions type={type} message={row} />, 'actions'],
+      ]}
+    />
+  );
+}
+
+export function Undelivered({ type, params }: ViewProps): VNode {
+  const { sagaId, after } = params;
+  const status = params.status as Message['status'] | undefined;
+  return (
+    <>
+      <Search view="undelivered" fixed={{ type }} params={params} submit="Filter">
+        <Choice name="status" label="Status" choices={STATUSES} />
+        <Field name="sagaId" label="Saga id" />
+      </Search>
+      <Loaded query={useQuery('undelivered', { type, sagaId, status, after })}>
+        {({ items, next }) => (
+          <Card
+            title="Undelivered messages"
+            aside={items.some(hasFailed) && <ActionButton action={retry(type, sagaId)} label="Retry all" />}
+          >
+            <UndeliveredTable
+              type={type}
+              rows={items}
+              empty={(status ?? sagaId ?? after) ? 'No undelivered message matches.' : 'Nothing is undelivered.'}
+            />
+            <Pager after={after} next={next} />
+          </Card>
+        )}
+      </Loaded>
+    </>
+  );
+}
