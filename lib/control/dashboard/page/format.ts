@@ -26,6 +26,7 @@ export function fromNow(time: string): string {
 
 /** JSON on one line, cut short. */
 export function brief(value: unknown): string {
-  const text = JSON.stringify(value) ?? '';
+  // JSON has line breaks only between its parts, and as spaces they let a long line wrap there.
+  const text = JSON.stringify(value, null, 1)?.replace(/\n */g, ' ') ?? '';
   return text.length > BRIEF ? `${text.slice(0, BRIEF).toWellFormed()}…` : text;
 }

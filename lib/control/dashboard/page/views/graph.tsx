@@ -57,7 +57,7 @@ function Drawing({ graph: { type, edges } }: { graph: SagaGraph }): VNode {
     );
   };
   return (
-    <svg class="graph" width={width} height={height} role="img">
+    <svg class="graph" width={width} viewBox={`0 0 ${width} ${height}`} role="img">
       <title>{`Saga ${type}. ${edges.map((edge) => `${edge.name}: ${labelOf(edge)}.`).join(' ')}`}</title>
       <marker
         id="arrow"

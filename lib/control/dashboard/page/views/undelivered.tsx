@@ -74,7 +74,7 @@ export function UndeliveredTable({ type, rows, isOfOneInstance, empty }: TablePr
           ),
         ],
         !isOfOneInstance && ['Instance', ({ sagaId }) => <InstanceLink type={type} id={sagaId} />],
-        ['Status', ({ status }) => <Badge status={status} />],
+        ['Status', ({ status, reason }) => <Badge status={reason === 'awaiting-start' ? 'held' : status} />],
         ['Why', (row) => <Why message={row} />, 'wide'],
         ['Actions', (row) => <MessageActions type={type} message={row} />, 'actions'],
       ]}
