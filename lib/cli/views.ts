@@ -1,6 +1,6 @@
 import { commandLine, counted, quoted, SKIP_CAUSES } from '../control/operations/words.js';
 import type { Output } from '../control/routes.js';
-import type { Command, Deadline, Instance, Saga, Step, Undelivered } from '../control/schemas.js';
+import type { Command, Deadline, Instance, Saga, SecondKey, Step, Undelivered } from '../control/schemas.js';
 import { align, type Columns, tabulate } from './columns.js';
 
 // What people see in place of a route's JSON.
@@ -9,6 +9,7 @@ const json = (value: unknown): string => JSON.stringify(value);
 const indent = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);
 const lagOf = ({ lag, lagIsEstimate }: Saga): string => `${lagIsEstimate ? '~' : ''}${lag}`;
 const named = ({ name, key }: Pick<Deadline, 'name' | 'key'>): string => (key === null ? name : `${name}[${key}]`);
+const keyed = ({ name, value }: SecondKey): string => `${name}=${value}`;
 
 function section(title: string, items: readonly unknown[], lines: readonly string[]): string[] {
   return items.length === 0 ? [] : ['', title, ...indent(lines)];
@@ -23,7 +24,7 @@ export const INSTANCES: Columns<Instance> = {
 export const UNDELIVERED: Columns<Undelivered> = {
   MESSAGE: ({ messageId }) => messageId,
   TYPE: ({ type }) => type,
-  INSTANCE: ({ sagaId }) => sagaId,
+  INSTANCE: ({ sagaId, secondKey }) => (secondKey ? `(key ${keyed(secondKey)})` : sagaId),
   STATUS: ({ status }) => status,
   REASON: ({ reason }) => reason,
   ATTEMPTS: ({ attempts }) => attempts,
@@ -118,6 +119,7 @@ function effectsOf(step: Step): string[] {
     ...(step.skipped ? [] : [`state ${json(step.state)}`]),
     ...step.sent.map(({ type, data }) => `sent ${type} ${json(data)}`),
     ...step.published.map(({ type, data }) => `published ${type} ${json(data)}`),
+    ...step.associated.map((key) => `associated ${keyed(key)}`),
     ...step.scheduled.map((deadline) => `scheduled ${named(deadline)} for ${deadline.dueAt}`),
     ...step.cancelled.map((deadline) => `cancelled ${named(deadline)}`),
     ...(step.ended ? ['ended'] : []),
@@ -138,12 +140,13 @@ function viewStep(step: Step): string[] {
 }
 
 export function viewInstance(instance: Output<'instance'>): string[] {
-  const { id, version, endedAt, history, next, undelivered, deadlines, commands, truncated } = instance;
+  const { id, version, endedAt, keys, history, next, undelivered, deadlines, commands, truncated } = instance;
   const title = (name: (typeof truncated)[number], text: string): string =>
     truncated.includes(name) ? `${text} (the first few; ${commandLine(name)} lists them all)` : text;
   return [
     `${id}: ${version === null ? 'not started' : endedAt === null ? 'active' : `ended at ${endedAt}`}`,
     ...(version === null ? [] : JSON.stringify(instance.state, null, 2).split('\n')),
+    ...section(truncated.includes('keys') ? 'Keys (the first few)' : 'Keys', keys, keys.map(keyed)),
     ...section(
       next === null ? 'History' : `History (for earlier steps, add --after ${next})`,
       history,

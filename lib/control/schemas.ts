@@ -59,6 +59,8 @@ export const Consumer = Saga.extend({
 
 export const Action = z.object({ at: time, actor: z.string(), action: z.string(), detail: z.record(z.string(), json) });
 
+export const SecondKey = z.object({ name: z.string(), value: z.string() });
+
 export const UndeliveredStatus = z.enum(['failed', 'waiting', 'dead-lettered']);
 
 export const Undelivered = z.object({
@@ -67,6 +69,7 @@ export const Undelivered = z.object({
   topic: z.enum(SOURCES),
   position: count.nullable(),
   sagaId: z.string().nullable(),
+  secondKey: SecondKey.optional().describe('In place of `sagaId`, until the event is handed to an instance.'),
   status: UndeliveredStatus,
   reason: z.enum(['awaiting-start', 'handler-error', 'unreadable', 'missing-id', 'behind-earlier']),
   attempts: count,
@@ -105,6 +108,7 @@ export const Step = z.object({
   state: json.describe('The state after an apply.'),
   sent: z.array(effect),
   published: z.array(effect),
+  associated: z.array(SecondKey),
   scheduled: z.array(deadlineRef.extend({ dueAt: time })),
   cancelled: z.array(deadlineRef),
   started: z.boolean(),
@@ -145,12 +149,15 @@ export const Command = z.object({
 
 export const InstanceDetail = Instance.extend({
   version: z.number().nullable().describe('Null, like `state`, while only undelivered messages have this id.'),
+  keys: z.array(SecondKey),
   deadlines: z.array(Deadline),
   commands: z.array(Command),
   undelivered: z.array(Undelivered),
   history: z.array(Step).describe('The latest steps, oldest first.'),
   next: next.describe('Pass it as `after` for earlier steps.'),
-  truncated: z.array(z.enum(['deadlines', 'commands', 'undelivered'])).describe('Their own routes list the rest.'),
+  truncated: z
+    .array(z.enum(['keys', 'deadlines', 'commands', 'undelivered']))
+    .describe('History has every key; the others have routes of their own.'),
 });
 
 export const Fate = z.object({
@@ -171,6 +178,7 @@ export const Fate = z.object({
     'unrecorded',
   ]),
   sagaId: z.string().nullable(),
+  secondKey: SecondKey.optional().describe('The key that the event goes by.'),
   explanation: z.string(),
   step: Step.nullable(),
   undelivered: Undelivered.nullable(),
@@ -226,6 +234,7 @@ export const Problem = z.object({
 export type SagaState = z.infer<typeof SagaState>;
 export type Saga = z.infer<typeof Saga>;
 export type Consumer = z.infer<typeof Consumer>;
+export type SecondKey = z.infer<typeof SecondKey>;
 export type Undelivered = z.infer<typeof Undelivered>;
 export type Instance = z.infer<typeof Instance>;
 export type Step = z.infer<typeof Step>;

@@ -37,10 +37,12 @@ function scoped(command: Command): Command {
     .option('--id <id>', 'only this instance; needs --type');
 }
 
-function parseWhere(text: string): { field: string; value: string } {
-  const [, field, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (field === undefined || value === undefined) throw new InvalidArgumentError('Write it as FIELD=VALUE.');
-  return { field, value };
+function parsePair(left: 'field' | 'key'): (text: string) => object {
+  return (text) => {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (name === undefined) throw new InvalidArgumentError(`Write it as ${left.toUpperCase()}=VALUE.`);
+    return { [left]: name, value };
+  };
 }
 
 export function addInspection(program: Command): void {
@@ -59,10 +61,15 @@ export function addInspection(program: Command): void {
     .description('list instances')
     .addOption(status(['active', 'ended']))
     .option('--idle-for <duration>', 'only those that have not changed for this long')
-    .option('--where <field=value>', 'only those whose state has this value', parseWhere)
+    .option('--where <field=value>', 'only those whose state has this value', parsePair('field'))
+    .addOption(
+      new Option('--key <key=value>', 'the one that has this second key')
+        .argParser(parsePair('key'))
+        .conflicts(['where', 'idleFor']),
+    )
     .action(
-      action((flags: Filtered<'instances'> & { idleFor?: string; where?: object }, type: string) => {
-        const filter = { type, status: flags.status, idleFor: flags.idleFor, ...flags.where };
+      action((flags: Filtered<'instances'> & { idleFor?: string; where?: object; key?: object }, type: string) => {
+        const filter = { type, status: flags.status, idleFor: flags.idleFor, ...flags.where, ...flags.key };
         return withCall(flags, (call) =>
           printList(flags, INSTANCES, (page) => call('instances', { ...filter, ...page })),
         );

@@ -20,6 +20,9 @@ const WAITS: Record<NonNullable<Deadline['waitsFor']>, string> = {
   undelivered: "It waits for its instance's undelivered messages.",
 };
 
+// An event that goes by a second key can come through any partition.
+const WAITS_WITH_KEYS = { ...WAITS, barrier: 'It waits for every partition to read the events that came before it.' };
+
 function findWait(
   { isDue, isQueued, waitsFor }: StoredDeadline,
   stored: StoredConsumer | undefined,
@@ -41,6 +44,7 @@ export async function deadlines({ engine }: Context, input: Parsed<'deadlines'>)
     ({ sagaType, sagaId, type, key }) => [sagaType, sagaId, type, key],
     (row): Deadline => {
       const waitsFor = findWait(row, all.get(row.sagaType));
+      const waits = engine.rules.get(row.sagaType)?.spec.keys.length ? WAITS_WITH_KEYS : WAITS;
       return {
         sagaType: row.sagaType,
         sagaId: row.sagaId,
@@ -49,7 +53,7 @@ export async function deadlines({ engine }: Context, input: Parsed<'deadlines'>)
         dueAt: iso(row.dueAt),
         status: row.isDue ? 'due' : 'pending',
         waitsFor,
-        explanation: waitsFor ? WAITS[waitsFor] : 'It is not due yet.',
+        explanation: waitsFor ? waits[waitsFor] : 'It is not due yet.',
       };
     },
   );

@@ -8,10 +8,11 @@ import { hasFailed } from '../../delivery/queue.js';
 import type { SagaRules } from '../../delivery/rules.js';
 import type { Engine } from '../../runtime/engine.js';
 import { load } from '../../runtime/load.js';
+import { PageKeys } from '../../runtime/second-keys.js';
 import { startTimer, timeoutError } from '../../runtime/timeout.js';
 import type { Preview } from '../schemas.js';
 import { toStep } from './steps.js';
-import { quoted, SKIP_CAUSES } from './words.js';
+import { namedKey, quoted, SKIP_CAUSES } from './words.js';
 
 const MAX_INSTANCES = 20;
 const MAX_MESSAGES = 50;
@@ -72,10 +73,11 @@ function previewsOf({ sagaId, undelivered }: Subject, changes: InstanceChanges |
     .toSorted((a, b) => a.seq - b.seq)
     .map(({ message, standing }): Preview => {
       const failure = failures.find((each) => each.message === message);
-      const owner = moved.find((each) => each.message === message)?.sagaId;
+      const to = moved.find((each) => each.message === message);
       let explanation = 'It would stay in the queue, behind an earlier message or until its instance starts.';
       if (failure) explanation = `It would fail: ${describeError(failure.error)}`;
-      else if (owner) explanation = `It can be read now, and would join the queue of ${quoted(owner)}.`;
+      else if (to?.secondKey) explanation = `It would be held until an instance associates ${namedKey(to.secondKey)}.`;
+      else if (to?.sagaId) explanation = `It can be read now, and would join the queue of ${quoted(to.sagaId)}.`;
       else if (standing.deadly) explanation = 'It has killed a process before, so a dry run does not try it.';
       else if (hasFailed(standing)) explanation = "Its handler did not finish within the dry run's time.";
       return { ...about(message), outcome: failure ? 'failed' : 'waiting', explanation, step: null };
@@ -95,23 +97,36 @@ export async function dryRun(
   const endsAt = performance.now() + MAX_TIME;
   const { rows, more } = await engine.storage.listFailures(rules.type, sagaId, MAX_INSTANCES);
   const preview: Preview[] = [];
+  const keys = new PageKeys(engine.storage, rules);
   let truncated = more;
   let bytes = 0;
   const isSpent = (): boolean => bytes >= MAX_BYTES || performance.now() >= endsAt;
 
-  for (const { sagaId, seq, partition } of rows) {
+  for (const { sagaId, secondKey, seq, partition } of rows) {
     if (isSpent()) return { preview, truncated: true };
-    const request = { sagaId, seq: sagaId === null ? seq : null, run: MAX_MESSAGES };
+    const request = { sagaId, secondKey, seq: (sagaId ?? secondKey) === null ? seq : null, run: MAX_MESSAGES };
     const [found] = (await load(engine, { sagaType: rules.type, subjects: [request], deadlines: [] })).subjects;
     if (!found) continue;
+    await keys.lookUpQueues([found]);
     const undelivered = found.undelivered.map((row) => withFreshAttempts(row, now));
-    const subject: Subject = { ...found, sagaId, partition, passedAt: null, undelivered };
+    const subject: Subject = {
+      ...found,
+      sagaId,
+      secondKey,
+      partition,
+      passedAt: null,
+      undelivered,
+      owners: keys.owners,
+    };
     let isCut = false;
     const { changes } = await deliver(rules, now, [{ subject }], {
       async run(call) {
         isCut ||= isSpent();
         const result = isCut ? null : await run(call, endsAt);
-        if (result && 'bytes' in result) bytes += result.bytes;
+        if (!result || 'error' in result) return result;
+        bytes += result.bytes;
+        // There is no commit to refuse a key that another instance has.
+        await keys.lookUp(result.secondKeys.map((claimed) => ({ sagaId: null, secondKey: claimed })));
         return result;
       },
       isSpent: () => false,

@@ -1,12 +1,14 @@
+import { readSecondKey } from '../../delivery/address.js';
 import { partitionOf } from '../../delivery/partition.js';
 import { route } from '../../delivery/route.js';
 import type { SagaRules } from '../../delivery/rules.js';
 import type { StoredConsumer, StoredEvent, StoredPartition, StoredUndelivered } from '../../storage/port/control.js';
 import type { Operations } from '../../storage/port/storage.js';
 import type { Fate, Step } from '../schemas.js';
+import { findOwner } from './second-keys.js';
 import { toStep } from './steps.js';
 import { toUndelivered } from './undelivered.js';
-import { commandLine, counted, iso, quoted, SKIP_CAUSES } from './words.js';
+import { commandLine, counted, iso, namedKey, quoted, SKIP_CAUSES } from './words.js';
 
 type Verdict = [fate: Fate['fate'], explanation: string];
 
@@ -17,8 +19,14 @@ function standstill({ sagaType, halt, paused, workers }: StoredConsumer): string
   return workers === 0 ? ` The saga type has no worker: start one with ${commandLine('run')}.` : '';
 }
 
-function ofUndelivered(type: string, row: StoredUndelivered): Verdict {
-  const { sagaId, messageId, status, reason, attempts, error, dueAt } = row;
+function ofUndelivered(type: string, row: StoredUndelivered, owner: string | null): Verdict {
+  const { sagaId, secondKey, messageId, status, reason, attempts, error, dueAt } = row;
+  if (secondKey && error === null) {
+    const key = namedKey(secondKey);
+    if (owner !== null) return ['waiting', `It waits to be handed to ${quoted(owner)}, which has ${key}.`];
+    const until = reason === 'awaiting-start' && dueAt !== null ? `, and is dropped if none has by ${iso(dueAt)}` : '';
+    return ['held', `It is held until an instance associates ${key}${until}.`];
+  }
   if (reason === 'awaiting-start') {
     const until = dueAt === null ? '' : `, and is dropped if none has come by ${iso(dueAt)}`;
     return ['held', `It is held for the event that starts its instance${until}.`];
@@ -34,8 +42,13 @@ function ofUndelivered(type: string, row: StoredUndelivered): Verdict {
   return ['failed', `It has failed ${failure}. ${dueAt === null ? fix : `The next is at ${iso(dueAt)}.`}`];
 }
 
-function ofStep({ at, skipped, error, operator }: Step): Verdict {
-  if (!skipped) return ['applied', `It was applied at ${at}.`];
+function ofStep({ at, skipped, error, operator }: Step, secondKey: string | null | undefined): Verdict {
+  if (!skipped)
+    return ['applied', `It was applied at ${at}${secondKey ? `, by the instance with ${namedKey(secondKey)}` : ''}.`];
+  if (secondKey && (skipped === 'start-timeout' || skipped === 'no-instance')) {
+    const when = skipped === 'start-timeout' ? ' within start-timeout' : '';
+    return ['skipped', `It was skipped at ${at} because no instance associated ${namedKey(secondKey)}${when}.`];
+  }
   const by = operator ? ` ${quoted(operator.actor)} gave the reason ${quoted(operator.reason)}.` : '';
   const failure = error === null ? '' : ` Its last error was ${quoted(error)}.`;
   const text = `It was skipped at ${at} because ${SKIP_CAUSES[skipped]}.${by}${failure}`;
@@ -77,10 +90,13 @@ export async function readFate(
   const { id, topic, position } = event;
   const routed = route(rules, event);
   const sagaId = 'sagaId' in routed ? routed.sagaId : null;
+  const secondKey = routed.kind === 'event' ? routed.secondKey : null;
+  const owner = await findOwner(storage, type, secondKey);
   const toFate = ([fate, explanation]: Verdict, more?: Partial<Fate>): Fate => ({
     type,
     fate,
-    sagaId,
+    sagaId: sagaId ?? owner,
+    ...(secondKey && { secondKey: readSecondKey(secondKey) }),
     explanation,
     step: null,
     undelivered: null,
@@ -88,15 +104,17 @@ export async function readFate(
   });
   if (!stored) return toFate(['unread', `No startup has seen this saga type yet. Run ${commandLine('migrate')}.`]);
 
-  const secondKey = routed.kind === 'event' ? routed.secondKey : null;
   const partition = (await storage.readPartitions(type))[partitionOf(sagaId ?? secondKey ?? id, stored.partitions)];
   const row = (await storage.findUndelivered(type, id)).find((each) => each.topic === topic);
   if (row) {
-    const [fate, explanation] = ofUndelivered(type, row);
-    return toFate([fate, explanation + standstill(stored)], { sagaId: row.sagaId, undelivered: toUndelivered(row) });
+    const [fate, explanation] = ofUndelivered(type, row, owner);
+    return toFate([fate, explanation + standstill(stored)], {
+      sagaId: row.sagaId ?? owner,
+      undelivered: toUndelivered(row),
+    });
   }
   const recorded = position === null ? null : await storage.findEventStep(type, topic, position);
   if (!recorded) return toFate(ofUnrecorded(stored, event, partition));
   const step = toStep(recorded);
-  return toFate(ofStep(step), { sagaId: recorded.sagaId, step });
+  return toFate(ofStep(step, secondKey), { sagaId: recorded.sagaId, step });
 }

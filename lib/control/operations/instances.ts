@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { toMilliseconds } from '../../definition/duration.js';
 import { SagalineError } from '../../definition/errors.js';
+import { toId } from '../../definition/limits.js';
 import { suggest } from '../../definition/nearest.js';
 import type { SagaStore } from '../../definition/saga-store.js';
+import { readSecondKey, toSecondKey } from '../../delivery/address.js';
 import { type Engine, requireRules } from '../../runtime/engine.js';
 import { findInstance } from '../../runtime/load.js';
 import type { InstanceFilter, Listed, ListRequest, StoredInstance } from '../../storage/port/control.js';
@@ -12,9 +14,10 @@ import { commands } from './commands.js';
 import type { Context } from './context.js';
 import { deadlines } from './deadlines.js';
 import { fromCursor, toCursor, toPage } from './paging.js';
+import { findOwner } from './second-keys.js';
 import { toStep } from './steps.js';
 import { undelivered } from './undelivered.js';
-import { commandLine, iso, quoted, SKIP_CAUSES } from './words.js';
+import { commandLine, iso, namedKey, quoted, SKIP_CAUSES } from './words.js';
 
 /** A search that has found too little by then gives what it has, and a cursor to go on from. */
 const SEARCH_TIME = 2000;
@@ -61,9 +64,29 @@ function hasValue(state: unknown, field: string, value: string | undefined): boo
   return (typeof found === 'string' ? found : JSON.stringify(found)) === value;
 }
 
+async function findByKey(engine: Engine, key: string, input: Parsed<'instances'>): Promise<Instance[]> {
+  const { type, status, value, field, idleFor } = input;
+  const { keys } = requireRules(engine, type).spec;
+  if (!keys.includes(key))
+    throw new SagalineError(
+      'invalid-input',
+      `Saga "${type}" does not declare the key ${quoted(key)}.${suggest(key, keys)}`,
+    );
+  if (value === undefined || field !== undefined || idleFor !== undefined)
+    throw new SagalineError(
+      'invalid-input',
+      'A key finds one instance. Give it a "value", and no "field" or "idleFor".',
+    );
+  const id = await findOwner(engine.storage, type, toSecondKey(key, toId(`The ${key} key`, value)));
+  const found = id === null ? null : await findInstance(engine, type, id);
+  if (id === null || !found || (status && (status === 'ended') !== found.ended)) return [];
+  return [{ id, state: found.state, version: found.version, endedAt: found.endedAt?.toISOString() ?? null }];
+}
+
 export async function instances({ engine }: Context, input: Parsed<'instances'>): Promise<Output<'instances'>> {
   const { type, status, field, value, limit } = input;
   requireRules(engine, type);
+  if (input.key !== undefined) return { items: await findByKey(engine, input.key, input), next: null };
   if ((field === undefined) !== (value === undefined))
     throw new SagalineError('invalid-input', 'The fields "field" and "value" go together. Give both.');
   const filter = { status, idleFor: input.idleFor === undefined ? undefined : toMilliseconds(input.idleFor) };
@@ -90,12 +113,19 @@ export async function instances({ engine }: Context, input: Parsed<'instances'>)
   }
 }
 
-async function unknownId({ storage, ownStore }: Engine, type: string, id: string): Promise<SagalineError> {
+async function unknownId(engine: Engine, type: string, id: string): Promise<SagalineError> {
+  const { storage, ownStore } = engine;
+  const missing = `Saga "${type}" has no instance ${quoted(id)}.`;
+  for (const secondKey of requireRules(engine, type).spec.keys.map((name) => toSecondKey(name, id))) {
+    const owner = await findOwner(storage, type, secondKey);
+    if (owner !== null)
+      return new SagalineError('not-found', `${missing} ${quoted(owner)} has ${namedKey(secondKey)}.`);
+  }
   const [step] = (await storage.listSteps(type, id, { limit: 1 })).rows;
   const hint = step?.skipped
     ? ` Its last message was skipped because ${SKIP_CAUSES[step.skipped]}: see ${commandLine('explain', step.messageId)}.`
     : suggest(id, ownStore ? [] : await storage.readNearbyIds(type, id));
-  return new SagalineError('not-found', `Saga "${type}" has no instance ${quoted(id)}.${hint}`);
+  return new SagalineError('not-found', missing + hint);
 }
 
 /** An id is known by its instance or, while its start is failing or awaited, by its undelivered messages. */
@@ -119,17 +149,21 @@ export async function instance(context: Context, input: Parsed<'instance'>): Pro
     commands: await commands(context, { sagaType: type, ...scope }),
     undelivered: queue,
   };
+  const keys = await engine.storage.listSecondKeys(type, id, OUTSTANDING);
   const steps = toPage(await engine.storage.listSteps(type, id, { after, limit }), ({ seq }) => seq, toStep);
   return {
     id,
     state: found?.state ?? null,
     version: found?.version ?? null,
     endedAt: found?.endedAt?.toISOString() ?? null,
+    keys: keys.rows.map(({ secondKey }) => readSecondKey(secondKey)),
     deadlines: lists.deadlines.items,
     commands: lists.commands.items,
     undelivered: queue.items,
     history: steps.items.reverse(),
     next: steps.next,
-    truncated: (['deadlines', 'commands', 'undelivered'] as const).filter((name) => lists[name].next !== null),
+    truncated: (['keys', 'deadlines', 'commands', 'undelivered'] as const).filter((name) =>
+      name === 'keys' ? keys.more : lists[name].next !== null,
+    ),
   };
 }

@@ -9,6 +9,7 @@ import { act } from './act.js';
 import type { Context } from './context.js';
 import { requireEvents } from './explain.js';
 import { readFate } from './fate.js';
+import { findOwner } from './second-keys.js';
 import { quoted } from './words.js';
 
 /** With any other, the event was applied, may have been, or is still on its way. */
@@ -30,7 +31,9 @@ export async function redeliver(context: Context, input: Parsed<'redeliver'>): P
     const found = route(rules, event);
     if (found.kind === 'broken') throw refusal(`It still cannot be read: ${describeError(found.error)}`);
     if (found.kind !== 'event') throw refusal('The saga does not handle it, or `when` is still false for it.');
-    await tx.queueEvent(type, found.sagaId, partitionOf(found.sagaId ?? event.id, stored.partitions), event);
-    return { messageId, sagaId: found.sagaId };
+    // Through its key's queue, if it has a key, so that it stays behind the events that wait there.
+    const { sagaId, secondKey } = found;
+    await tx.queueEvent(type, found, partitionOf((sagaId ?? secondKey) as string, stored.partitions), event);
+    return { messageId, sagaId: sagaId ?? (await findOwner(tx, type, secondKey)) };
   });
 }

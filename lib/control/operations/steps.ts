@@ -3,7 +3,8 @@ import type { Step } from '../schemas.js';
 import { iso } from './words.js';
 
 /** The stored form leaves out what has nothing to say. */
-interface Detail extends Partial<Pick<Step, 'sent' | 'published' | 'started' | 'ended' | 'error' | 'operator'>> {
+interface Detail
+  extends Partial<Pick<Step, 'sent' | 'published' | 'associated' | 'started' | 'ended' | 'error' | 'operator'>> {
   readonly scheduled?: { name: string; key?: string; dueAt: number }[];
   readonly cancelled?: { name: string; key?: string }[];
 }
@@ -29,6 +30,7 @@ export function toStep(stored: Omit<StoredStep, 'seq'>): Step {
     state: JSON.parse(stored.state ?? 'null'),
     sent: detail.sent ?? [],
     published: detail.published ?? [],
+    associated: detail.associated ?? [],
     scheduled: (detail.scheduled ?? []).map(({ name, key = null, dueAt }) => ({ name, key, dueAt: iso(dueAt) })),
     cancelled: (detail.cancelled ?? []).map(({ name, key = null }) => ({ name, key })),
     started: detail.started ?? false,

@@ -1,12 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import { SagalineError } from '../../definition/errors.js';
 import { requireRules } from '../../runtime/engine.js';
+import type { Dropping } from '../../storage/port/control.js';
+import type { Operations } from '../../storage/port/storage.js';
 import { MAX_LIMIT, type Output, type Parsed } from '../routes.js';
 import { act } from './act.js';
 import type { Context } from './context.js';
 import { requireKnownId, storeOf } from './instances.js';
 import { operatorDetail } from './steps.js';
 import { commandLine, quoted } from './words.js';
+
+/** Once the instance's own queue is empty, what is listed for it still waits under its second keys. */
+async function dropKeyQueues(tx: Operations, dropping: Dropping & { readonly sagaId: string }): Promise<number> {
+  const { sagaType, sagaId } = dropping;
+  for (let dropped = 0; ; ) {
+    const { rows, more } = await tx.listUndelivered(sagaType, { sagaId, limit: MAX_LIMIT });
+    for (const { seq } of rows) dropped += await tx.dropMessages({ ...dropping, seq, orphan: true });
+    if (!more) return dropped;
+  }
+}
 
 export async function terminate(context: Context, input: Parsed<'terminate'>): Promise<Output<'terminate'>> {
   const { engine, actor } = context;
@@ -35,7 +47,7 @@ export async function terminate(context: Context, input: Parsed<'terminate'>): P
       detail: operatorDetail(actor, reason),
     } as const;
     const commands = await tx.dropCommands(dropping);
-    const messages = await tx.dropMessages({ ...dropping, orphan: false });
+    const messages = (await tx.dropMessages({ ...dropping, orphan: false })) + (await dropKeyQueues(tx, dropping));
     const deadlines = await tx.recordEnd(type, {
       sagaId,
       messageId: randomUUID(),

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { readSecondKey } from '../../delivery/address.js';
 import { requireRules } from '../../runtime/engine.js';
 import type { StoredUndelivered } from '../../storage/port/control.js';
 import type { Output, Parsed } from '../routes.js';
@@ -7,8 +8,14 @@ import type { Context } from './context.js';
 import { fromCursor, toPage } from './paging.js';
 import { iso } from './words.js';
 
-export function toUndelivered({ seq: _seq, partition: _partition, dueAt, ...row }: StoredUndelivered): Undelivered {
-  return { ...row, position: row.topic === 'command-failure' ? null : row.position, nextAttemptAt: iso(dueAt) };
+export function toUndelivered(stored: StoredUndelivered): Undelivered {
+  const { seq: _seq, partition: _partition, dueAt, secondKey, ...row } = stored;
+  return {
+    ...row,
+    ...(secondKey && { secondKey: readSecondKey(secondKey) }),
+    position: row.topic === 'command-failure' ? null : row.position,
+    nextAttemptAt: iso(dueAt),
+  };
 }
 
 export async function undelivered(

@@ -1,3 +1,4 @@
+import { readSecondKey } from '../../delivery/address.js';
 import type { SkipReason } from '../../delivery/model.js';
 
 export function iso(ms: number): string;
@@ -8,6 +9,11 @@ export function iso(ms: number | null): string | null {
 
 export function quoted(text: string): string {
   return JSON.stringify(text);
+}
+
+export function namedKey(secondKey: string): string {
+  const { name, value } = readSecondKey(secondKey);
+  return `the ${name} key ${quoted(value)}`;
 }
 
 export function counted(count: number, noun: string): string {

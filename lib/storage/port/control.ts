@@ -1,5 +1,6 @@
 import type { Topic } from '../../definition/message.js';
 import type { Source } from '../../definition/saga-context.js';
+import type { Address } from '../../delivery/address.js';
 import type { WaitsFor } from '../../delivery/deadline-order.js';
 import type {
   DeadlineRef,
@@ -86,6 +87,8 @@ export interface StoredUndelivered {
   readonly topic: Source;
   readonly position: number | null;
   readonly sagaId: string | null;
+  /** In place of `sagaId`, for an event in a second key's own queue. */
+  readonly secondKey: string | null;
   readonly partition: number;
   readonly status: UndeliveredStatus;
   readonly reason: UndeliveredReason;
@@ -193,7 +196,7 @@ export interface ControlReads {
   readBacklog(sagaType: string, cap: number): Promise<Backlog>;
   /** Newest first. */
   listActions(sagaType: string, limit: number): Promise<Listed<Action & { readonly takenAt: number }>>;
-  /** Oldest first. */
+  /** Oldest first. With `sagaId`: that instance's queue, and the queues of the second keys it has. */
   listUndelivered(
     sagaType: string,
     request: ListRequest<number> & Pick<Scope, 'sagaId'> & { readonly status?: UndeliveredStatus | undefined },
@@ -204,6 +207,8 @@ export interface ControlReads {
   findUndelivered(sagaType: string, messageId: string): Promise<readonly StoredUndelivered[]>;
   /** From the built-in store, by id. */
   listInstances(sagaType: string, request: ListRequest<string> & InstanceFilter): Promise<Listed<StoredInstance>>;
+  /** An instance's second keys, in order. */
+  listSecondKeys(sagaType: string, sagaId: string, limit: number): Promise<Listed<{ readonly secondKey: string }>>;
   /** Newest first. */
   listSteps(sagaType: string, sagaId: string, request: ListRequest<number>): Promise<Listed<StoredStep>>;
   /** The step that applied an event or, failing that, the last that skipped it. */
@@ -237,8 +242,8 @@ export interface ControlWrites {
   retryMessages(sagaType: string, sagaId: string | null): Promise<number>;
   /** Moves undelivered messages to history, with the deadlines among them, and wakes what was behind. Gives how many. */
   dropMessages(dropping: Dropping & { readonly orphan: boolean }): Promise<number>;
-  /** Puts an event at the end of an instance's queue. */
-  queueEvent(sagaType: string, sagaId: string | null, partition: number, event: IncomingEvent): Promise<void>;
+  /** Puts an event at the end of an instance's or a second key's queue. */
+  queueEvent(sagaType: string, address: Address, partition: number, event: IncomingEvent): Promise<void>;
   /** Fresh attempts for the commands that have failed and are not running. Gives how many. */
   retryCommands(sagaType: string, sagaId: string | null, commandId: string | null): Promise<number>;
   /** Moves commands to history, and wakes what was behind. One that is running stays. Gives how many went. */

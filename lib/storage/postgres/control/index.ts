@@ -6,7 +6,7 @@ import { countDeadLetters, liftHalt, readBacklog, readConsumers, readPartitions,
 import { listDeadlines } from './deadlines.js';
 import { findEvents } from './events.js';
 import { findEventStep, findOwnStep, listSteps } from './history.js';
-import { listInstances } from './instances.js';
+import { listInstances, listSecondKeys } from './instances.js';
 import { readNearbyIds } from './nearby-ids.js';
 import { findUndelivered, listFailures, listUndelivered, queueEvent } from './undelivered.js';
 
@@ -21,6 +21,7 @@ export const controlOperations: Implementation<ControlOperations> = {
   listFailures,
   findUndelivered,
   listInstances,
+  listSecondKeys,
   listSteps,
   findEventStep,
   findOwnStep,

@@ -20,3 +20,15 @@ export function listInstances(
     sql.tables.instances.get(sagaType),
   );
 }
+
+export function listSecondKeys(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string,
+  limit: number,
+): Promise<Listed<{ secondKey: string }>> {
+  // The concatenation leaves the planner only the index on saga_id.
+  const template = `select second_key as "secondKey" from {{second_keys}}
+    where saga_type = $1->>'sagaType' and saga_id = $1->>'sagaId' order by second_key || ''`;
+  return list(sql, template, { sagaType, sagaId }, limit);
+}

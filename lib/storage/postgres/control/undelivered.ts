@@ -1,10 +1,11 @@
+import type { Address } from '../../../delivery/address.js';
 import type { IncomingEvent } from '../../../delivery/model.js';
 import type { ControlReads, Listed, StoredUndelivered } from '../../port/control.js';
 import type { Sql } from '../sql.js';
 import { list, matches } from './list.js';
 
-const COLUMNS = `seq, message_id as "messageId", type, topic, position, saga_id as "sagaId", partition,
-  status, reason, attempts, error, {{to_ms}}(due_at) as "dueAt"`;
+const COLUMNS = `seq, message_id as "messageId", type, topic, position, saga_id as "sagaId", second_key as "secondKey",
+  partition, status, reason, attempts, error, {{to_ms}}(due_at) as "dueAt"`;
 
 const SOURCES = 4;
 
@@ -14,14 +15,20 @@ export function listUndelivered(
   { after = 0, ...request }: Parameters<ControlReads['listUndelivered']>[1],
 ): Promise<Listed<StoredUndelivered>> {
   const ofType = `saga_type = $1->>'sagaType' and ${matches('status', 'status')}`;
-  // An instance's queue is indexed by lane, so the start of each lane is read and those are merged.
+  // A queue is indexed by lane, so the start of each lane is read and those are merged.
+  const lanes = (
+    queue: string,
+  ): string => `unnest(array['main', 'event-store', 'capture']) l (name) cross join lateral (
+    select * from {{undelivered}}
+    where ${ofType} and ${queue} and (lane, seq) > (l.name, ($1->>'after')::bigint) and lane <= l.name
+    order by lane, seq limit ($1->>'limit')::integer + 1) u`;
   const source =
     request.sagaId === undefined
       ? `{{undelivered}} where ${ofType} and seq > ($1->>'after')::bigint`
-      : `unnest(array['main', 'event-store', 'capture']) l (name) cross join lateral (
-           select * from {{undelivered}}
-           where ${ofType} and saga_id = $1->>'sagaId' and (lane, seq) > (l.name, ($1->>'after')::bigint) and lane <= l.name
-           order by lane, seq limit ($1->>'limit')::integer + 1) u`;
+      : `(select u.* from ${lanes("saga_id = $1->>'sagaId'")}
+          union all
+          select u.* from {{second_keys}} k cross join ${lanes('second_key = k.second_key')}
+          where k.saga_type = $1->>'sagaType' and k.saga_id = $1->>'sagaId') q`;
   return list(sql, `select ${COLUMNS} from ${source} order by seq`, { sagaType, after, ...request }, request.limit);
 }
 
@@ -55,14 +62,14 @@ export async function findUndelivered(
 export async function queueEvent(
   sql: Sql,
   sagaType: string,
-  sagaId: string | null,
+  { sagaId, secondKey = null }: Address,
   partition: number,
   { id, type, topic, position, data, metadata, time }: IncomingEvent,
 ): Promise<void> {
   await sql.run(
-    `insert into {{undelivered}} (saga_type, saga_id, partition, message_id, type, topic, position, data, metadata, time, due_at)
-     values ($1, $2, $3::integer, $4, $5, $6, $7::bigint, $8, $9, {{from_ms}}($10::bigint), {{clock}}())`,
-    [sagaType, sagaId, partition, id, type, topic, position, data, metadata, time],
+    `insert into {{undelivered}} (saga_type, saga_id, partition, message_id, type, topic, position, data, metadata, time, due_at, second_key)
+     values ($1, $2, $3::integer, $4, $5, $6, $7::bigint, $8, $9, {{from_ms}}($10::bigint), {{clock}}(), $11::text)`,
+    [sagaType, sagaId, partition, id, type, topic, position, data, metadata, time, secondKey],
   );
   await sql.value(`{{add_counts}}($1, '{"undelivered": 1}')`, [sagaType]);
 }
