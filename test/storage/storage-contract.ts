@@ -110,6 +110,13 @@ export function storageContract(open: () => Promise<Driver>) {
     expect(error.sagaIds).toEqual(sagaIds);
   });
 
+  it('gives null for what it has not kept, and the latest of what it has', async () => {
+    const { storage } = await start(await open());
+    expect(await storage.readKeptSettings('s')).toBeNull();
+    for (const json of ['[1]', '[2]']) await storage.keepSettings('s', json);
+    expect(await storage.readKeptSettings('s')).toBe('[2]');
+  });
+
   it('applies 20 events of 60 kB once each and in order', async () => {
     const { storage, drain, texts } = await start(await open());
     const all = Array.from({ length: 20 }, () => randomBytes(30_000).toString('hex'));

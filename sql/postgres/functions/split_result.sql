@@ -1,7 +1,7 @@
 -- A result as rows of `row_bytes`, for a client whose rows and responses are limited. What is over `max_bytes`
 -- is kept in parts under `of_id`, since the statement may have written and cannot run again; a null row says so.
 create or replace function {{split_result}}(result text, row_bytes integer, max_bytes integer, of_id text)
-returns setof bytea language plpgsql as $$
+returns setof bytea language plpgsql strict as $$
 declare
   bytes bytea := convert_to(result, 'UTF8');
 begin
