@@ -1,0 +1,295 @@
+// Judges a finished run from what was acknowledged and what the database saw. It shares no code with the engine.
+import type { Acknowledged, Booking, Observed, Planned, Save, Skip, Story } from './record.js';
+
+export type Rule =
+  | 'exactly-once'
+  | 'true-reason'
+  | 'order'
+  | 'lost-update'
+  | 'command-once'
+  | 'command-order'
+  | 'deadline-once'
+  | 'deadline-early'
+  | 'deadline-overtakes'
+  | 'attempts'
+  | 'pause'
+  | 'retention'
+  | 'progress'
+  | 'error';
+
+export interface Violation {
+  readonly rule: Rule;
+  readonly text: string;
+}
+
+export interface Terms {
+  readonly startTimeout: number;
+  /** No worker died or lost a lease, so only a handler's own failure may use an attempt. */
+  readonly isDeathless?: boolean;
+}
+
+export interface Verdict {
+  readonly violations: Violation[];
+  /** How much of each kind there was to judge. */
+  readonly counts: Record<string, number>;
+}
+
+interface Entry {
+  readonly id: string;
+  readonly attempt: number;
+  readonly dueAt: number | undefined;
+  /** When it was first saved. */
+  readonly at: number;
+}
+
+/** Times are rounded to milliseconds on their way. */
+const ROUNDING = 2;
+const NEVER_APPLIED = ['poison', 'filtered', 'unreadable', 'anonymous'];
+
+const laneOf = ({ kind }: Planned): string =>
+  kind === 'keyed' ? 'key' : kind === 'captured' || kind === 'added' ? 'capture' : 'event-store';
+
+function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}
+
+class InstanceCheck {
+  readonly #story: Story;
+  readonly #acknowledged: Acknowledged;
+  readonly #terms: Terms;
+  readonly #verdict: Verdict;
+  readonly #skips: Skip[];
+  readonly #ledger: Booking[];
+  readonly #planned: Map<string, Planned>;
+  readonly #entries: Entry[] = [];
+  /** From each start to the removal that followed it. `endedAfter` counts the entries before the end. */
+  readonly #lives: { from: number; until: number; endedAt: number; endedAfter?: number }[] = [];
+
+  constructor(story: Story, seen: { skips: Skip[]; ledger: Booking[] }, acknowledged, terms: Terms, verdict: Verdict) {
+    this.#story = story;
+    this.#skips = seen.skips;
+    this.#ledger = seen.ledger;
+    this.#acknowledged = acknowledged;
+    this.#terms = terms;
+    this.#verdict = verdict;
+    this.#planned = new Map(story.events.filter(({ ackedAt }) => ackedAt).map((event) => [event.id, event]));
+  }
+
+  run(saves: readonly Save[]): void {
+    this.#replay(saves);
+    const caused = this.#checkCommands();
+    this.#checkEvents(caused);
+    this.#checkOrder();
+    this.#checkDeadlines();
+  }
+
+  #fail(rule: Rule, text: string): void {
+    const listed = this.#entries.map(({ id }) => id.replace(this.#story.sagaId, '')).join(' ');
+    this.#verdict.violations.push({ rule, text: `${text} (${this.#story.sagaType} ${this.#story.sagaId}: ${listed})` });
+  }
+
+  #count(name: string): void {
+    this.#verdict.counts[name] = (this.#verdict.counts[name] ?? 0) + 1;
+  }
+
+  #placeOf(id: string): number {
+    return this.#entries.findIndex((entry) => entry.id === id);
+  }
+
+  /** Each save must extend the one before it. */
+  #replay(saves: readonly Save[]): void {
+    let before: readonly string[] | null = null;
+    for (const { seen, ended, at } of saves) {
+      if (!before) this.#lives.push({ from: at, until: Infinity, endedAt: Infinity });
+      const life = this.#lives.at(-1);
+      if (!seen) {
+        this.#count('instances removed');
+        if (at + ROUNDING < life.endedAt) this.#fail('retention', 'An active instance was removed');
+        life.until = at;
+        before = null;
+        continue;
+      }
+      if (before?.some((entry, index) => seen[index] !== entry))
+        this.#fail('lost-update', `[${before}] was overwritten with [${seen}]`);
+      for (const text of seen.slice(before?.length ?? 0)) {
+        const [id, attempt, dueAt] = text.split(' ');
+        this.#entries.push({ id, attempt: Number(attempt), dueAt: dueAt ? Number(dueAt) : undefined, at });
+        if (this.#planned.get(id)?.kind === 'closed') life.endedAfter ??= this.#entries.length;
+      }
+      if (ended && life.endedAt === Infinity) {
+        if (life.endedAfter === undefined && !this.#acknowledged.terminated.has(this.#story.sagaId))
+          this.#fail('true-reason', 'The instance ended, though nothing ended it');
+        life.endedAt = at;
+        life.endedAfter ??= this.#entries.length;
+      }
+      if (!ended && life.endedAfter !== undefined) this.#fail('lost-update', 'An ended instance is active');
+      before = seen;
+    }
+  }
+
+  #wasDropped({ messageId, reason }: Skip): boolean {
+    const { skipped, terminated } = this.#acknowledged;
+    return reason === 'operator' ? skipped.has(messageId) : reason === 'terminated' && terminated.has(this.#story.sagaId);
+  }
+
+  /** Gives the events that handlers must have published. */
+  #checkCommands(): Planned[] {
+    const caused: Planned[] = [];
+    const sent = new Map<string, string>();
+    for (const { id, at } of this.#entries) {
+      const { op = 'none', sentAt } = this.#planned.get(id) ?? {};
+      if (op.startsWith('send') || op === 'ask') sent.set(`${id}/first`, op);
+      if (op.startsWith('send')) sent.set(`${id}/second`, 'send');
+      const event = { kind: 'captured', op: 'none', delay: 0, sentAt: sentAt ?? at } as const;
+      if (op === 'publish') caused.push({ ...event, id: `${id}/published` });
+      if (op === 'ask' && this.#ledger.some(({ commandId }) => commandId === `${id}/first`))
+        caused.push({ ...event, id: `${id}/first/reply` });
+    }
+
+    for (const [id, op] of sent) {
+      const booked = this.#ledger.filter(({ commandId }) => commandId === id);
+      const failed = this.#entries.filter((entry) => entry.id === `${id}/failed`).length;
+      // A failure that finds its instance ended goes back to the outbox, so that skip is not the command's fate.
+      const dropped = this.#skips.filter(({ messageId, reason }) => messageId === id && reason !== 'ended');
+      const fates = `booked ${booked.length}, compensated ${failed} and dropped ${dropped.length} times`;
+      if (booked.length + failed + dropped.length !== 1) this.#fail('command-once', `${id} was ${fates}`);
+      else if (op === 'send-refused' ? booked.length : failed) this.#fail('command-once', `${id} (${op}) was ${fates}`);
+      if (!dropped.every((skip) => this.#wasDropped(skip))) this.#fail('true-reason', `Nobody dropped ${id}`);
+      if (this.#terms.isDeathless && booked.some(({ attempt }) => attempt !== (op === 'send-flaky' ? 2 : 1)))
+        this.#fail('attempts', `${id} (${op}) was booked at attempt ${booked[0].attempt}`);
+      this.#count(booked.length ? 'commands booked' : failed ? 'commands compensated' : 'commands dropped');
+    }
+
+    const order = [...sent.keys()];
+    let last = -1;
+    for (const { commandId } of this.#ledger) {
+      const place = order.indexOf(commandId);
+      if (place < 0) this.#fail('command-once', `${commandId} was booked, but no saved step sent it`);
+      else if (place < last) this.#fail('command-order', `${commandId} was booked after ${order[last]}`);
+      last = Math.max(last, place);
+    }
+    for (const { id } of this.#entries) {
+      if (id.endsWith('/failed') && !sent.has(id.slice(0, -'/failed'.length)))
+        this.#fail('command-once', `${id} is the failure of a command that no saved step sent`);
+    }
+    return caused;
+  }
+
+  #checkEvents(caused: readonly Planned[]): void {
+    const expected = new Map([...this.#planned, ...caused.map((event) => [event.id, event] as const)]);
+    for (const [id, event] of expected) {
+      const applied = this.#entries.filter((entry) => entry.id === id);
+      const skips = this.#skips.filter(({ messageId }) => messageId === id);
+      if (applied.length + skips.length !== 1) {
+        const reasons = skips.map(({ reason }) => reason);
+        this.#fail('exactly-once', `${id} (${event.kind}) was applied ${applied.length} times and skipped [${reasons}]`);
+      } else if (skips[0] && !this.#isTrue(skips[0], event)) {
+        this.#fail('true-reason', `${id} (${event.kind}, ${event.op}) was skipped as "${skips[0].reason}"`);
+      } else if (applied[0] && NEVER_APPLIED.includes(event.op)) {
+        this.#fail('exactly-once', `${id} (${event.op}) was applied`);
+      } else if (this.#terms.isDeathless && applied[0]?.attempt > (event.op === 'flaky' ? 2 : 1)) {
+        this.#fail('attempts', `${id} (${event.op}) was applied at attempt ${applied[0].attempt}`);
+      }
+      this.#count(skips[0] ? `events skipped: ${skips[0].reason}` : 'events applied');
+    }
+    const listed = this.#entries.map(({ id }) => id).filter((id) => !/\/(fired|failed)$/.test(id));
+    const skipped = this.#skips.filter(({ topic }) => topic === 'capture' || topic === 'event-store');
+    for (const id of [...listed, ...skipped.map(({ messageId }) => messageId)])
+      if (!expected.has(id)) this.#fail('exactly-once', `${id} was delivered, but never committed`);
+  }
+
+  #isTrue(skip: Skip, event: Planned): boolean {
+    const { reason, at } = skip;
+    const { startTimeout } = this.#terms;
+    if (reason === 'filtered') return event.op === 'filtered';
+    if (reason === 'ended')
+      return ['opened', 'closed'].includes(event.kind) && this.#lives.some(({ endedAt }) => endedAt <= at + ROUNDING);
+    if (reason !== 'no-instance' && reason !== 'start-timeout') return this.#wasDropped(skip);
+
+    // Only the event store carries starts, so its events are never held, and the others always are.
+    if (event.kind === 'opened' || (reason === 'no-instance') !== (laneOf(event) === 'event-store')) return false;
+    const heldUntil = event.sentAt + startTimeout;
+    if (reason === 'start-timeout' && at + ROUNDING < heldUntil) return false;
+    const { events } = this.#story;
+    const cameInTime = (start: Planned): boolean =>
+      reason === 'no-instance' ? events.indexOf(start) < events.indexOf(event) : start.ackedAt + ROUNDING < heldUntil;
+    // Any start that came in time must have made an instance that retention has removed since.
+    return events
+      .filter((start) => start.kind === 'opened' && cameInTime(start))
+      .flatMap(({ id }) => this.#entries[this.#placeOf(id)] ?? [])
+      .every((entry) => this.#lives.findLast(({ from }) => from <= entry.at).until <= at + ROUNDING);
+  }
+
+  #checkOrder(): void {
+    const latest = new Map<string, Planned>();
+    const { events } = this.#story;
+    for (const { id } of this.#entries) {
+      const event = this.#planned.get(id);
+      if (!event) continue;
+      const previous = latest.get(laneOf(event));
+      if (previous && events.indexOf(previous) > events.indexOf(event))
+        this.#fail('order', `${id} was applied after ${previous.id}`);
+      latest.set(laneOf(event), event);
+    }
+  }
+
+  #checkDeadlines(): void {
+    let pending: Entry | undefined;
+    for (const [place, entry] of this.#entries.entries()) {
+      if (entry.id.endsWith('/fired')) {
+        this.#count('deadlines fired');
+        if (entry.id === `${pending?.id}/fired`) this.#checkFiring(pending, entry, place);
+        else this.#fail('deadline-once', `${entry.id} had already fired, or been moved or cancelled`);
+        pending = undefined;
+      }
+      const isEnd = this.#lives.some(({ endedAfter }) => endedAfter === place + 1);
+      if (entry.dueAt !== undefined) pending = entry;
+      if (isEnd || this.#planned.get(entry.id)?.op === 'cancel') pending = undefined;
+    }
+    if (pending && !this.#skips.some((skip) => skip.topic === 'deadline' && this.#wasDropped(skip)))
+      this.#fail('deadline-once', `The deadline that ${pending.id} set never fired`);
+  }
+
+  #checkFiring(set: Entry, fired: Entry, place: number): void {
+    const { sentAt = 0, delay = 0, op } = this.#planned.get(set.id) ?? {};
+    const earliest = Math.max(set.dueAt, sentAt + delay);
+    if (fired.at + ROUNDING < earliest) this.#fail('deadline-early', `${fired.id} was ${earliest - fired.at} ms early`);
+    if (this.#terms.isDeathless && fired.attempt > (op === 'schedule-flaky' ? 2 : 1))
+      this.#fail('attempts', `${fired.id} took effect at attempt ${fired.attempt}`);
+
+    const earlier = [...this.#planned.values()].filter(({ ackedAt }) => ackedAt + ROUNDING < set.dueAt);
+    const outstanding = this.#entries
+      .filter((entry, index) => index <= this.#entries.indexOf(set) || entry.at + ROUNDING < set.dueAt)
+      .map(({ id }) => ({ id: `${id}/first/reply` }));
+    for (const { id } of [...earlier, ...outstanding])
+      if (this.#placeOf(id) > place) this.#fail('deadline-overtakes', `${fired.id} overtook ${id}`);
+  }
+}
+
+export function check(acknowledged: Acknowledged, observed: Observed, terms: Terms): Verdict {
+  const verdict: Verdict = { violations: [], counts: {} };
+  const saves = groupBy(observed.saves, ({ sagaId }) => sagaId);
+  const ledger = groupBy(observed.ledger, ({ sagaId }) => sagaId);
+  // Every id but a deadline's begins with its instance's.
+  const skips = groupBy(observed.skips, (skip) => (skip.topic === 'deadline' ? skip.sagaId : skip.messageId.split('.')[0]));
+
+  for (const [sagaId, story] of acknowledged.stories) {
+    const seen = { skips: skips.get(sagaId) ?? [], ledger: ledger.get(sagaId) ?? [] };
+    new InstanceCheck(story, seen, acknowledged, terms, verdict).run(saves.get(sagaId) ?? []);
+  }
+  for (const sagaId of new Set([...saves.keys(), ...ledger.keys(), ...skips.keys()])) {
+    if (!acknowledged.stories.has(sagaId))
+      verdict.violations.push({ rule: 'exactly-once', text: `${sagaId} was delivered to, but nothing was committed for it` });
+  }
+  for (const { sagaType, first, last } of acknowledged.pauses) {
+    if (last !== first)
+      verdict.violations.push({ rule: 'pause', text: `${last - first} saves of ${sagaType} committed while it was paused` });
+  }
+  return verdict;
+}

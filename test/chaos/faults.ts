@@ -1,0 +1,150 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MAX_RELEASE } from './app.js';
+import type { Fleet, Worker } from './fleet.js';
+import { skip } from './operator.js';
+import type { Producers, Twist } from './producer.js';
+import type { Random } from './random.js';
+import { SAGA_TYPES, type SagaType } from './record.js';
+import type { Stage } from './stage.js';
+
+export interface Scene {
+  readonly stage: Stage;
+  readonly fleet: Fleet;
+  readonly producers: Producers;
+  readonly random: Random;
+}
+
+/** A fault has one target, which meets no other fault until this one is over. */
+interface Fault<Target = never> {
+  readonly weight: number;
+  targets(scene: Scene): readonly Target[];
+  strike(target: Target, scene: Scene): Promise<unknown>;
+}
+
+const FLEET_SIZES = { fewest: 2, most: 4 };
+
+/** Up to twice a lease, so that about half outlast one. */
+const aWhile = ({ stage, random }: Scene): number => random.between(50, stage.options.timing.leaseTimeout * 2);
+
+const onWorker = (weight: number, strike: Fault<Worker>['strike']): Fault<Worker> => ({
+  weight,
+  targets: ({ fleet }) => fleet.ready,
+  strike,
+});
+
+const onType = (weight: number, strike: Fault<SagaType>['strike']): Fault<SagaType> => ({
+  weight,
+  targets: () => SAGA_TYPES,
+  strike,
+});
+
+const onServer = (weight: number, how: 'restart' | 'crash'): Fault<string> => ({
+  weight,
+  targets: () => ['server'],
+  strike: (_, { stage }) => stage.server[how](),
+});
+
+const onProducer = (weight: number, twist: (scene: Scene) => Twist): Fault<string> => ({
+  weight,
+  targets: ({ producers }) => (producers.twists.length === 0 ? ['producer'] : []),
+  strike: async (_, scene) => scene.producers.twists.push(twist(scene)),
+});
+
+export const FAULTS = {
+  'worker killed': onWorker(10, async ({ child, exited }) => child.kill('SIGKILL') && exited),
+  'worker frozen': onWorker(12, async ({ child }, scene) => {
+    child.kill('SIGSTOP');
+    await sleep(aWhile(scene));
+    child.kill('SIGCONT');
+  }),
+  'worker leaves': onWorker(5, async ({ child }, { fleet, stage }) => {
+    fleet.size = Math.max(FLEET_SIZES.fewest, fleet.size - 1);
+    child.kill('SIGTERM');
+    await stage.until('a worker to leave', () => child.exitCode !== null || child.signalCode !== null);
+  }),
+  'worker joins': {
+    weight: 5,
+    targets: ({ fleet }) => (fleet.size < FLEET_SIZES.most ? ['fleet'] : []),
+    strike: async (_, { fleet }) => fleet.size++,
+  },
+  'connections cut': onWorker(10, async ({ link }) => link.cut()),
+  'connections delayed': onWorker(8, async ({ link }, scene) => {
+    link.delay = scene.random.between(5, 200);
+    await sleep(aWhile(scene));
+    link.delay = 0;
+  }),
+  'connections stalled, then cut': onWorker(8, async ({ link }, scene) => {
+    link.delay = aWhile(scene);
+    await sleep(scene.random.between(50, link.delay));
+    link.delay = 0;
+    link.cut();
+  }),
+  'database restarted': onServer(1.5, 'restart'),
+  'database crashed': onServer(1.5, 'crash'),
+  'producer stays open': onProducer(7, (scene) => ({ openFor: aWhile(scene) })),
+  'producer rolls back': onProducer(5, ({ random }) => ({ rollsBack: true, openFor: random.between(0, 300) })),
+  'producer repeats itself': onProducer(3, () => ({ repeats: true })),
+  'message kills its worker': onProducer(1, () => ({ op: 'deadly' })),
+  'rolling deploy': {
+    weight: 2,
+    targets: ({ stage }) => (stage.release < MAX_RELEASE ? ['release'] : []),
+    async strike(_, { stage }) {
+      await (await stage.persist(() => stage.deploy(stage.release + 1))).storage.close();
+    },
+  },
+  'operator pauses': onType(7, async (type, { stage, random }) => {
+    const count = () => stage.persist(() => stage.witness.countSaves(type));
+    if (await stage.call('pause', { type })) {
+      const first = await count();
+      await sleep(random.between(100, 1000));
+      stage.acknowledged.pauses.push({ sagaType: type, first, last: await count() });
+    }
+    await stage.until('resume to be accepted', async () => Boolean(await stage.call('resume', { type })));
+  }),
+  'operator retries': onType(5, (type, { stage }) => stage.call('retry', { type })),
+  'operator skips': onType(5, async (type, { stage, random }) => {
+    const { items } = await stage.call('undelivered', { type });
+    if (items.length > 0) await skip(stage, type, random.pick(items).messageId);
+  }),
+  'operator terminates': onType(4, async (type, { stage, random }) => {
+    const busy = [
+      ...(await stage.call('commands', { sagaType: type })).items,
+      ...(await stage.call('deadlines', { sagaType: type })).items,
+      ...(await stage.call('undelivered', { type })).items,
+    ];
+    const sagaId = random.pick(busy)?.sagaId;
+    if (!sagaId) return;
+    stage.acknowledged.terminated.add(sagaId);
+    await stage.call('terminate', { type, sagaId, reason: 'chaos' });
+  }),
+} satisfies Record<string, Fault<never> | Fault<unknown>>;
+
+export type FaultName = keyof typeof FAULTS;
+
+/** Strikes about once an `interval` until told to stop, and waits for every fault to be over. */
+export async function strike(scene: Scene, names: readonly FaultName[], interval: number, isOver: () => boolean) {
+  const { stage, random } = scene;
+  const weights = Object.fromEntries(names.map((name) => [name, FAULTS[name].weight]));
+  const struck = new Map<unknown, Promise<unknown>>();
+  // Each kind comes once before any comes by chance, so that a short round has them all.
+  const owed = names.toSorted(() => random.next() - 0.5);
+  while (!isOver() || owed.length > 0) {
+    await sleep(random.between(0, interval * 2));
+    if (names.length === 0) continue;
+    const isOwed = owed.length > 0;
+    const name = owed.shift() ?? (random.weighted(weights) as FaultName);
+    const fault = FAULTS[name] as Fault<unknown>;
+    const target = random.pick(fault.targets(scene).filter((each) => !struck.has(each)));
+    if (target === undefined) {
+      if (isOwed) owed.push(name);
+      continue;
+    }
+    stage.count('faults', name);
+    const over = fault
+      .strike(target, { ...scene, random: random.fork() })
+      .catch((error) => stage.violate('progress', `${name}: ${error.message}`))
+      .finally(() => struck.delete(target));
+    struck.set(target, over);
+  }
+  await Promise.all(struck.values());
+}

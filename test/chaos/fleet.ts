@@ -1,0 +1,130 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { type Link, openLink } from './link.js';
+import type { Stage } from './stage.js';
+import type { Order, Report, WorkerOptions } from './worker.js';
+
+const HOUR = 3_600_000;
+
+export interface Worker {
+  readonly child: ChildProcess;
+  readonly link: Link;
+  readonly exited: Promise<unknown>;
+  isReady: boolean;
+}
+
+/** A bundle starts in a fraction of the time, and later edits to the source cannot reach it. */
+async function bundleWorker(folder: string): Promise<string> {
+  const outfile = join(folder, 'worker.mjs');
+  await build({
+    entryPoints: [fileURLToPath(new URL('worker.ts', import.meta.url))],
+    outfile,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    external: ['@aws-sdk/*', '@electric-sql/*', 'fs-native-extensions', './embedded.js', './data-api.js'],
+    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
+  });
+  return outfile;
+}
+
+/** Worker processes. One that exits is replaced, with the latest release. */
+export class Fleet {
+  readonly workers = new Set<Worker>();
+  size: number;
+  readonly #stage: Stage;
+  readonly #random;
+  #callFaults = 0;
+  #folder: string;
+  #script: string;
+  #keeping: Promise<void>;
+
+  constructor(stage: Stage, size: number) {
+    this.#stage = stage;
+    this.#random = stage.random.fork();
+    this.size = size;
+  }
+
+  get ready(): Worker[] {
+    return [...this.workers].filter(({ isReady }) => isReady);
+  }
+
+  async start(): Promise<void> {
+    this.#folder = await mkdtemp(join(tmpdir(), 'sagaline-chaos-'));
+    this.#script = await bundleWorker(this.#folder);
+    this.#keeping = this.#keepSize();
+    await this.#stage.until('the workers to start', () => this.ready.length >= this.size);
+  }
+
+  setCallFaults(callFaults: number): void {
+    this.#callFaults = callFaults;
+    for (const { child } of this.workers) child.send({ callFaults } satisfies Order, () => {});
+  }
+
+  /** Each worker's memory, after a collection. */
+  measure(): Promise<{ rss: number; heap: number }[]> {
+    return Promise.all(
+      this.ready.map(async ({ child }) => {
+        child.send({ measure: true } satisfies Order);
+        return (await once(child, 'message'))[0];
+      }),
+    );
+  }
+
+  async stop(): Promise<void> {
+    this.size = 0;
+    await this.#keeping;
+    await Promise.all([...this.workers].map(({ child, exited }) => child.kill('SIGKILL') && exited));
+    if (this.#folder) await rm(this.#folder, { recursive: true, force: true });
+  }
+
+  async #keepSize(): Promise<void> {
+    while (this.size > 0) {
+      if (this.workers.size < this.size) await this.#add();
+      await sleep(50);
+    }
+  }
+
+  async #add(): Promise<void> {
+    const stage = this.#stage;
+    const random = this.#random;
+    const link = await openLink(stage.server.url);
+    const options: WorkerOptions = {
+      dialect: stage.options.dialect,
+      url: link.url,
+      build: stage.build(random.chance(stage.options.ownStores)),
+      seed: random.between(0, 2 ** 31 - 1),
+      clockOffset: random.pick([0, -7, 5]) * HOUR,
+      callFaults: this.#callFaults,
+    };
+    if (options.clockOffset !== 0) stage.count('conditions', 'workers with a clock hours off');
+    if (options.build.hasOwnStore) stage.count('conditions', 'workers with their own store');
+
+    const child = fork(this.#script, [JSON.stringify(options)], {
+      execArgv: ['--expose-gc'],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+    });
+    let output = '';
+    child.stderr.on('data', (chunk) => {
+      output += chunk;
+    });
+    const exited = once(child, 'close').then(([code]) => {
+      if (code) stage.violate('error', `A worker crashed: ${output.slice(-1500)}`);
+      this.workers.delete(worker);
+      link.close();
+    });
+    const worker: Worker = { child, link, exited, isReady: false };
+    child.on('message', (report: Report) => {
+      if ('isReady' in report) worker.isReady = true;
+      if ('fault' in report) stage.count('callFaults', report.fault);
+      if ('error' in report) stage.violate('error', report.error);
+    });
+    this.workers.add(worker);
+  }
+}

@@ -1,0 +1,85 @@
+import pg from 'pg';
+import { postgresStorage } from '../../lib/storage/postgres/storage.js';
+import { startPostgres } from '../../scripts/postgres-server.js';
+import type { Dialect, Witness } from './dialect.js';
+
+const NOW = 'floor(extract(epoch from clock_timestamp()) * 1000)::float8';
+
+const WATCH = `
+  create table chaos_batches (name text primary key);
+  create table chaos_ledger (seq bigserial, saga_id text, command_id text, attempt integer);
+  create table chaos_saves (seq bigserial, saga_type text, saga_id text, seen json, ended boolean, at float8 default ${NOW});
+  create index on chaos_saves (saga_type) where seen is not null;
+  create table chaos_skips (seq bigserial, saga_id text, message_id text, topic text, reason text, at float8 default ${NOW});
+
+  create function chaos_copy_save() returns trigger language plpgsql as $$ begin
+    insert into chaos_saves (saga_type, saga_id, seen, ended)
+    values (coalesce(new.saga_type, old.saga_type), coalesce(new.saga_id, old.saga_id), new.state->'seen', new.ended_at is not null);
+    return null;
+  end $$;
+  create trigger copy after insert or update or delete on saga_instances for each row execute function chaos_copy_save();
+  create trigger copy after insert or update or delete on tally_instances for each row execute function chaos_copy_save();
+
+  create function chaos_copy_skip() returns trigger language plpgsql as $$ begin
+    insert into chaos_skips (saga_id, message_id, topic, reason) values (new.saga_id, new.message_id, new.topic, new.skipped);
+    return null;
+  end $$;
+  create trigger copy after insert on sagaline_history for each row when (new.skipped is not null) execute function chaos_copy_skip()`;
+
+const USAGE = `
+  select
+    (select count(*) from pg_stat_activity where application_name = 'sagaline')::integer as connections,
+    (select json_object_agg(relname, pg_total_relation_size(relid)) from pg_stat_user_tables
+      where relname !~ '^chaos_|event_store$|positions$') as "tableBytes",
+    calls::float8 as polls, total_time as "pollMs"
+  from pg_stat_user_functions where funcname = 'sagaline_read_page'`;
+
+// The server is crashed on purpose; a query on a lost connection still rejects.
+const ignore = () => {};
+
+function witness(url: string): Witness {
+  const pool = new pg.Pool({ connectionString: url, max: 20 }).on('error', ignore);
+  pool.on('connect', (client) => client.on('error', ignore));
+  const rows = async (sql: string, params?: unknown[]) => (await pool.query(sql, params)).rows;
+  const take = (table: string, columns: string) =>
+    rows(`with taken as (delete from ${table} returning *) select ${columns} from taken order by seq`);
+
+  return {
+    watch: async () => void (await pool.query(WATCH)),
+    async once(batch, work) {
+      const client = await pool.connect();
+      try {
+        await client.query('begin');
+        const { rowCount } = await client.query('insert into chaos_batches values ($1) on conflict do nothing', [batch]);
+        await client.query(rowCount && (await work(client)) ? 'commit' : 'rollback');
+        client.release();
+      } catch (error) {
+        client.release(true);
+        throw error;
+      }
+    },
+    async countSaves(sagaType) {
+      const sql = 'select count(*)::integer from chaos_saves where saga_type = $1 and seen is not null';
+      return (await rows(sql, [sagaType]))[0].count;
+    },
+    collect: async () => ({
+      saves: await take('chaos_saves', 'saga_id as "sagaId", seen, ended, at'),
+      skips: await take('chaos_skips', 'saga_id as "sagaId", message_id as "messageId", topic, reason, at'),
+      ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt'),
+    }),
+    hasDeadlines: async () => (await rows('select from saga_deadlines limit 1')).length > 0,
+    timePolls: async () => void (await pool.query(`alter role current_user set track_functions = 'pl'`)),
+    usage: async () => (await rows(USAGE))[0],
+    close: () => pool.end(),
+  };
+}
+
+export const postgres: Dialect = {
+  book: 'insert into chaos_ledger (saga_id, command_id, attempt) values ($1::text, $2::text, $3::integer)',
+  async startServer() {
+    const { url, stop, restart } = await startPostgres();
+    return { url, restart, crash: () => stop('immediate').then(restart), stop: () => stop('immediate') };
+  },
+  witness,
+  storageOn: postgresStorage,
+};

@@ -1,0 +1,128 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Transaction } from '../../lib/definition/saga-store.js';
+import { type Connection, connect } from '../../lib/index.js';
+import { eventType, producerApp } from './app.js';
+import type { Random } from './random.js';
+import type { Op, Planned, Story } from './record.js';
+import type { Stage } from './stage.js';
+import { inventStory } from './stories.js';
+
+const LANES = 4;
+/** Each lane commits about this often. */
+const BEAT = 200;
+const MAX_LAG = 20_000;
+
+const DEFINITIONS = new Map(
+  Object.entries(producerApp.topics).flatMap(([topic, events]) => events.map((define) => [define.type, { topic, define }])),
+);
+
+export type Item = readonly [Story, Planned];
+
+function toData(sagaId: string, { op, delay }: Planned): object {
+  if (op === 'anonymous') return { op, delay };
+  return { id: sagaId, op, delay: op === 'unreadable' ? 'soon' : delay };
+}
+
+/** Stores each item on its topic, in order. */
+export async function store(connection: Connection, tx: Transaction, stream: string, items: Item[], release = 0) {
+  const topics = { 'event-store': [], capture: [] };
+  for (const [{ sagaType, sagaId }, planned] of items) {
+    const { topic, define } = DEFINITIONS.get(eventType(sagaType, planned.kind, release));
+    topics[topic].push(define(toData(sagaId, planned), { id: planned.id }));
+  }
+  await connection.publish(topics.capture, { tx });
+  if (topics['event-store'].length > 0) await connection.append(stream, topics['event-store'], { tx });
+}
+
+/** What the next transaction does out of the ordinary. */
+export interface Twist {
+  readonly openFor?: number;
+  readonly rollsBack?: boolean;
+  readonly repeats?: boolean;
+  /** Given to one of its events. */
+  readonly op?: Op;
+}
+
+export interface Load {
+  /** Events each second. */
+  readonly rate: number;
+  /** The share of instances that send commands, set deadlines and fail. */
+  readonly lively: number;
+}
+
+/** Publishes stories side by side. An instance's next event is sent only once its last is acknowledged. */
+export class Producers {
+  readonly twists: Twist[] = [];
+  acknowledged = 0;
+  /** Set from outside. They slow down rather than bury the workers. */
+  lag = 0;
+  readonly #stage: Stage;
+  readonly #load: Load;
+  #isEnding = false;
+  #running: Promise<unknown> = Promise.resolve();
+
+  constructor(stage: Stage, load: Load) {
+    this.#stage = stage;
+    this.#load = load;
+  }
+
+  async start(): Promise<void> {
+    const connection = await connect(producerApp, { database: this.#stage.server.url });
+    const lanes = Array.from({ length: LANES }, (_, lane) => this.#run(connection, lane, this.#stage.random.fork()));
+    this.#running = Promise.all(lanes)
+      .catch((error) => this.#stage.violate('error', `A producer failed: ${error.stack}`))
+      .finally(() => connection.close());
+  }
+
+  async stop(): Promise<void> {
+    this.#isEnding = true;
+    await this.#running;
+  }
+
+  async #run(connection: Connection, lane: number, random: Random): Promise<void> {
+    const { rate, lively } = this.#load;
+    const width = Math.ceil((rate * BEAT) / 1000 / LANES / 1.5);
+    let open: { story: Story; next: number }[] = [];
+    let stories = 0;
+    for (let batch = 0; !this.#isEnding; batch++) {
+      const beat = sleep(random.between(BEAT / 2, BEAT * 1.5));
+      while (open.length < width) {
+        const story = inventStory(random, `${'abcd'[lane]}${stories++}`, lively);
+        this.#stage.acknowledged.stories.set(story.sagaId, story);
+        open.push({ story, next: 0 });
+      }
+      const items = open.flatMap((each) => {
+        const events = each.story.events.slice(each.next, each.next + random.between(1, 2));
+        each.next += events.length;
+        return events.map((event): Item => [each.story, event]);
+      });
+      open = open.filter(({ story, next }) => next < story.events.length);
+      await this.#commit(connection, `lane-${lane}`, batch, items);
+      await beat;
+      while (this.lag > MAX_LAG && !this.#isEnding) await sleep(BEAT);
+    }
+  }
+
+  async #commit(connection: Connection, stream: string, batch: number, items: Item[]): Promise<void> {
+    const stage = this.#stage;
+    const { openFor = 0, rollsBack, repeats, op } = this.twists.shift() ?? {};
+    const plain = items.find(([, event]) => event.op === 'none' && event.kind !== 'closed');
+    if (op && plain) Object.assign(plain[1], { op });
+    const transact = (list: Item[], commits: boolean) =>
+      stage.persist(() =>
+        stage.witness.once(`${stream}/${batch}`, async (tx) => {
+          await store(connection, tx, stream, list, stage.release);
+          if (repeats) await store(connection, tx, stream, list.filter(([, { kind }]) => kind !== 'added'));
+          if (openFor > 0) await sleep(openFor);
+          return commits;
+        }),
+      );
+    if (rollsBack) await transact(items.map(([story, event]) => [story, { ...event, id: `${event.id}/undone` }]), false);
+
+    const sentAt = Date.now();
+    await transact(items, true);
+    const ackedAt = Date.now();
+    for (const [, event] of items) Object.assign(event, { sentAt, ackedAt });
+    this.acknowledged += items.length;
+  }
+}

@@ -1,0 +1,87 @@
+// What the checker is given. Times are epoch milliseconds; the runner and the database share a clock.
+
+export const SAGA_TYPES = ['order', 'tally'] as const;
+export type SagaType = (typeof SAGA_TYPES)[number];
+
+/**
+ * `opened` starts an instance and `closed` ends it; both go to the event store, as `stored` does. The rest go to
+ * capture: `keyed` names only a second key, and `added` has a type that only the latest deploy handles.
+ */
+export type Kind = 'opened' | 'stored' | 'closed' | 'captured' | 'keyed' | 'added';
+
+/** What an event asks of its handler, beside being listed. */
+export type Op =
+  | 'none'
+  | 'send'
+  | 'send-flaky'
+  | 'send-refused'
+  | 'ask'
+  | 'publish'
+  | 'schedule'
+  | 'schedule-flaky'
+  | 'cancel'
+  | 'slow'
+  | 'flaky'
+  | 'mends'
+  | 'poison'
+  | 'deadly'
+  | 'filtered'
+  | 'unreadable'
+  | 'anonymous';
+
+export interface Planned {
+  readonly id: string;
+  readonly kind: Kind;
+  readonly op: Op;
+  /** Of the deadline that it sets, or of its slow handler. */
+  readonly delay: number;
+  /** It was committed between these two. */
+  sentAt?: number;
+  ackedAt?: number;
+}
+
+/** One instance's events, in the order they are published. */
+export interface Story {
+  readonly sagaType: SagaType;
+  readonly sagaId: string;
+  readonly events: Planned[];
+}
+
+/** What the producers and the operator did. */
+export class Acknowledged {
+  readonly stories = new Map<string, Story>();
+  /** Asked for, whether or not an answer came. */
+  readonly skipped = new Set<string>();
+  readonly terminated = new Set<string>();
+  /** How many saves had committed when `pause` answered, and before `resume` was asked for. */
+  readonly pauses: { sagaType: SagaType; first: number; last: number }[] = [];
+}
+
+/** A committed write to an instance. `seen` is null for its removal. */
+export interface Save {
+  readonly sagaId: string;
+  readonly seen: readonly string[] | null;
+  readonly ended: boolean;
+  readonly at: number;
+}
+
+export interface Skip {
+  readonly messageId: string;
+  readonly sagaId: string | null;
+  readonly topic: string;
+  readonly reason: string;
+  readonly at: number;
+}
+
+export interface Booking {
+  readonly sagaId: string;
+  readonly commandId: string;
+  readonly attempt: number;
+}
+
+/** What the database saw, each list in the order written. */
+export interface Observed {
+  readonly saves: Iterable<Save>;
+  readonly skips: Iterable<Skip>;
+  readonly ledger: Iterable<Booking>;
+}

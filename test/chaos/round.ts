@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Timing } from './app.js';
+import { check, type Violation } from './checker.js';
+import { FAULTS, type FaultName, type Scene, strike } from './faults.js';
+import { Fleet } from './fleet.js';
+import { attend } from './operator.js';
+import { type Load, Producers } from './producer.js';
+import { SAGA_TYPES } from './record.js';
+import { PATIENCE, Stage, type StageOptions } from './stage.js';
+
+export interface RoundOptions extends StageOptions, Load {
+  /** The round goes on until it has had at least this many of both. */
+  readonly events: number;
+  readonly faults: number;
+  readonly faultNames: readonly FaultName[];
+  readonly faultInterval: number;
+  /** The chance that a worker's call to the database meets a fault. */
+  readonly callFaults: number;
+  /** Runs under load, before any fault. */
+  prelude?(scene: Scene): Promise<void>;
+  onProgress?(line: string): void;
+}
+
+export interface Outcome {
+  readonly seed: number;
+  readonly events: number;
+  readonly seconds: number;
+  readonly violations: Violation[];
+  readonly counts: Stage['counts'] & { readonly checked: Record<string, number> };
+}
+
+const TIMING: Timing = { pollingInterval: 100, leaseTimeout: 2000, startTimeout: 2000, retryDelay: 50, retention: 2000 };
+
+export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
+  dialect: 'postgres',
+  timing: TIMING,
+  ownStores: 0.25,
+  rate: 400,
+  lively: 0.5,
+  events: 5000,
+  faults: 40,
+  faultNames: Object.keys(FAULTS) as FaultName[],
+  faultInterval: 500,
+  callFaults: 0.005,
+};
+
+export const sum = (counts: Record<string, number>): number => Object.values(counts).reduce((a, b) => a + b, 0);
+
+async function describeRest(stage: Stage): Promise<string> {
+  const lists = [
+    await stage.call('sagas', {}),
+    ...(await Promise.all(SAGA_TYPES.map((type) => stage.call('undelivered', { type, limit: 5 })))),
+    await stage.call('commands', { limit: 5 }),
+    await stage.call('deadlines', { limit: 5 }),
+  ];
+  return JSON.stringify(lists.map(({ items }) => items));
+}
+
+/** Waits for all work to finish, for as long as any instance is still being saved. */
+async function awaitRest(stage: Stage): Promise<void> {
+  const { engine, witness } = stage;
+  let saves = 0;
+  for (let movedAt = Date.now(); Date.now() - movedAt < PATIENCE; await sleep(200)) {
+    const isIdle = async () => {
+      const { pending, blocked } = await engine.storage.readWork([...SAGA_TYPES]);
+      return !pending && blocked.length === 0;
+    };
+    // Twice, since a deadline can fire between the two looks.
+    if ((await isIdle()) && !(await witness.hasDeadlines()) && (await isIdle())) return;
+    const now = (await witness.countSaves('order')) + (await witness.countSaves('tally'));
+    if (now > saves) movedAt = Date.now();
+    saves = now;
+  }
+  stage.violate('progress', `Work is left, and nothing has moved for ${PATIENCE} ms: ${await describeRest(stage)}`);
+}
+
+/** The totals that `status` shows are kept apart from the rows, and could drift from them. */
+async function checkTotals(stage: Stage): Promise<void> {
+  for (const { type, lag, undelivered } of (await stage.call('sagas', {})).items)
+    if (lag !== 0 || undelivered !== 0) stage.violate('progress', `${type} shows lag ${lag} and ${undelivered} undelivered`);
+}
+
+/** Runs load and faults, stops the faults, lets the work finish, and has the checker judge it all. */
+export async function playRound(options: RoundOptions): Promise<Outcome> {
+  const startedAt = Date.now();
+  const stage = new Stage(options);
+  const fleet = new Fleet(stage, 3);
+  const producers = new Producers(stage, options);
+  const scene = { stage, fleet, producers, random: stage.random.fork() };
+  let isAttending = true;
+  let attending: Promise<void> | undefined;
+
+  async function keepAttending(): Promise<void> {
+    for (let turn = 1; isAttending; turn++) {
+      await attend(stage);
+      if (turn % 4 === 0) producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
+      if (turn % 100 === 0) {
+        const faults = sum(stage.counts.faults);
+        options.onProgress?.(`${producers.acknowledged} events, ${faults} faults, lag ${producers.lag}`);
+      }
+      await sleep(250);
+    }
+  }
+
+  try {
+    await stage.open();
+    await fleet.start();
+    await producers.start();
+    attending = keepAttending().catch((error) => stage.violate('error', `The operator failed: ${error.stack}`));
+    await options.prelude?.(scene);
+
+    fleet.setCallFaults(options.callFaults);
+    const isOver = () =>
+      stage.violations.some(({ rule }) => rule === 'progress') ||
+      (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
+    await strike(scene, options.faultNames, options.faultInterval, isOver);
+    fleet.setCallFaults(0);
+    await producers.stop();
+
+    await stage.persist(() => awaitRest(stage));
+    await checkTotals(stage);
+    await fleet.stop();
+    const { violations, counts } = check(stage.acknowledged, await stage.witness.collect(), options.timing);
+    return {
+      seed: options.seed,
+      events: producers.acknowledged,
+      seconds: Math.round((Date.now() - startedAt) / 1000),
+      violations: [...stage.violations, ...violations],
+      counts: { ...stage.counts, checked: counts },
+    };
+  } finally {
+    isAttending = false;
+    await Promise.all([attending, producers.stop(), fleet.stop()]);
+    await stage.close();
+  }
+}

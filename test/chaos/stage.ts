@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { checkEventsFile } from '../../lib/cli/events-file.js';
+import type { Control } from '../../lib/control/control.js';
+import { localControl } from '../../lib/control/local.js';
+import type { Input, Output, RouteName } from '../../lib/control/routes.js';
+import { type Engine, openEngine } from '../../lib/runtime/engine.js';
+import { type Build, chaosApp, type Timing } from './app.js';
+import type { Rule, Violation } from './checker.js';
+import { DIALECTS, type Dialect, type DialectName, type Server, type Witness } from './dialect.js';
+import { Random } from './random.js';
+import { Acknowledged } from './record.js';
+
+/** How long anything may stand still before that counts as a violation. */
+export const PATIENCE = 90_000;
+
+export interface StageOptions {
+  readonly dialect: DialectName;
+  readonly seed: number;
+  readonly timing: Timing;
+  /** The share of workers that save through the app's own store. */
+  readonly ownStores: number;
+}
+
+type Counts = Record<string, number>;
+
+/** What the actors of one round share: the database, the operator's way in, and the record. */
+export class Stage {
+  readonly options: StageOptions;
+  readonly dialect: Dialect;
+  readonly random: Random;
+  readonly acknowledged = new Acknowledged();
+  readonly violations: Violation[] = [];
+  readonly counts = { faults: {} as Counts, callFaults: {} as Counts, conditions: {} as Counts };
+  server: Server;
+  witness: Witness;
+  engine: Engine;
+  release = 0;
+  #control: Control;
+
+  constructor(options: StageOptions) {
+    this.options = options;
+    this.dialect = DIALECTS[options.dialect];
+    this.random = new Random(options.seed);
+  }
+
+  async open(): Promise<void> {
+    this.server = await this.dialect.startServer();
+    this.witness = this.dialect.witness(this.server.url);
+    this.engine = await this.deploy(0);
+    this.#control = localControl(this.engine, { checkEvents: checkEventsFile });
+    await this.witness.watch();
+  }
+
+  async close(): Promise<void> {
+    await this.server?.stop();
+    await Promise.all([this.engine?.storage.close(), this.witness?.close()]);
+  }
+
+  build(hasOwnStore = false, release = this.release): Build {
+    return { release, hasOwnStore, timing: this.options.timing, book: this.dialect.book };
+  }
+
+  async deploy(release: number): Promise<Engine> {
+    const engine = await openEngine(chaosApp(this.build(false, release)), { database: this.server.url, intent: 'deploy' });
+    this.release = release;
+    return engine;
+  }
+
+  /** An operator's call, made again through any outage. Undefined if it was refused, as when a message has moved on. */
+  call<Name extends RouteName>(name: Name, input: Input<Name>): Promise<Output<Name> | undefined> {
+    return this.persist(() =>
+      this.#control.call(name, input, 'chaos').catch((error) => {
+        if (error.code === 'conflict' || error.code === 'not-found') return undefined;
+        if (error.code !== 'database-unavailable') this.violate('error', `${name} failed: ${error.stack}`);
+        throw error;
+      }),
+    );
+  }
+
+  async persist<T>(work: () => Promise<T>): Promise<T> {
+    for (const giveUpAt = Date.now() + PATIENCE; ; await sleep(100)) {
+      try {
+        return await work();
+      } catch (error) {
+        if (Date.now() > giveUpAt) throw error;
+      }
+    }
+  }
+
+  async until(what: string, isMet: () => boolean | Promise<boolean>): Promise<void> {
+    for (const giveUpAt = Date.now() + PATIENCE; !(await isMet()); await sleep(20))
+      if (Date.now() > giveUpAt) throw new Error(`Gave up waiting for ${what}. ${this.violations[0]?.text ?? ''}`);
+  }
+
+  count(group: keyof Stage['counts'], name: string): void {
+    this.counts[group][name] = (this.counts[group][name] ?? 0) + 1;
+  }
+
+  violate(rule: Rule, text: string): void {
+    this.violations.push({ rule, text });
+  }
+}

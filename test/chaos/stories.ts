@@ -1,0 +1,47 @@
+import type { Random } from './random.js';
+import type { Kind, Op, Planned, SagaType, Story } from './record.js';
+
+/** How often each op comes up, among the events that have one. */
+const OPS: Partial<Record<Op, number>> = {
+  send: 100,
+  'send-flaky': 15,
+  'send-refused': 15,
+  ask: 80,
+  publish: 60,
+  schedule: 400,
+  'schedule-flaky': 30,
+  cancel: 150,
+  slow: 10,
+  flaky: 60,
+  filtered: 60,
+  mends: 3,
+  poison: 2,
+  unreadable: 0.5,
+  anonymous: 0.5,
+};
+
+const FOLLOW_UPS: Partial<Record<Kind, number>> = { stored: 8, captured: 8, added: 2, opened: 0.2 };
+
+export function toStory(sagaType: SagaType, sagaId: string, steps: [Kind, Op?, number?][]): Story {
+  const events = steps.map(([kind, op = 'none', delay = 0], index): Planned => {
+    return { id: `${sagaId}.${index}`, kind, op, delay };
+  });
+  return { sagaType, sagaId, events };
+}
+
+/** `lively` is the share of instances whose events do more than be listed. */
+export function inventStory(random: Random, name: string, lively: number): Story {
+  const sagaType = random.chance(0.1) ? 'tally' : 'order';
+  const isLively = random.chance(lively);
+  const step = (kind: Kind): [Kind, Op, number] => {
+    const op = isLively && random.chance(0.6) ? random.weighted(OPS) : 'none';
+    const longest = op === 'slow' ? (random.chance(0.05) ? 1500 : 20) : 500;
+    return [kind, op, op === 'none' ? 0 : random.between(0, longest)];
+  };
+  const followUps = (count: number) => Array.from({ length: count }, () => step(random.weighted(FOLLOW_UPS)));
+
+  const early = random.chance(0.05) ? followUps(random.between(1, 3)) : [];
+  if (early.length > 0 && random.chance(0.1)) return toStory(sagaType, name, [step('captured'), step('stored')]);
+  const late = random.chance(0.1) ? followUps(random.between(1, 3)).filter(([kind]) => kind !== 'opened') : [];
+  return toStory(sagaType, name, [...early, step('opened'), ...followUps(random.between(2, 10)), ['closed'], ...late]);
+}

@@ -1,0 +1,75 @@
+// A worker process. It stops cleanly on SIGTERM, and tells the runner of its faults, errors and memory.
+import { openEngine } from '../../lib/runtime/engine.js';
+import { createLog } from '../../lib/runtime/log.js';
+import { runWorker } from '../../lib/runtime/worker.js';
+import { openDriver } from '../../lib/storage/drivers/open-driver.js';
+import { type Build, chaosApp } from './app.js';
+import { DIALECTS, type DialectName } from './dialect.js';
+import { CALL_FAULTS, faultyDriver, type Plan, through } from './faulty-driver.js';
+import { Random } from './random.js';
+
+export interface WorkerOptions {
+  readonly dialect: DialectName;
+  readonly url: string;
+  readonly build: Build;
+  readonly seed: number;
+  readonly clockOffset: number;
+  /** The chance that a call to the database meets a fault. */
+  readonly callFaults: number;
+}
+
+export type Report = { fault: string } | { error: string } | { rss: number; heap: number } | { isReady: true };
+export type Order = { callFaults: number } | { measure: true };
+
+const options: WorkerOptions = JSON.parse(process.argv[2]);
+const { url, build, clockOffset } = options;
+let { callFaults } = options;
+const tell = (report: Report) => process.send(report, () => {});
+
+const realNow = Date.now;
+Date.now = () => realNow() + clockOffset;
+globalThis.Date = new Proxy(Date, {
+  construct: (RealDate, args) => Reflect.construct(RealDate, args.length > 0 ? args : [Date.now()]),
+});
+
+const stopping = new AbortController();
+process.on('SIGTERM', () => stopping.abort());
+process.on('disconnect', () => process.exit());
+process.on('message', (order: Order) => {
+  if ('callFaults' in order) return void ({ callFaults } = order);
+  globalThis.gc();
+  const { rss, heapUsed } = process.memoryUsage();
+  tell({ rss, heap: heapUsed });
+});
+
+const random = new Random(options.seed);
+const plan: Plan = () => {
+  if (!random.chance(callFaults)) return undefined;
+  const kind = random.pick(CALL_FAULTS);
+  tell({ fault: kind });
+  return { kind, delay: random.between(1, random.chance(0.2) ? build.timing.leaseTimeout * 1.5 : 400) };
+};
+
+// A planned failure is logged as what became of its message or command. Any other error is the engine's.
+const log = createLog({
+  write(line) {
+    const { level, msg, error, at } = JSON.parse(line);
+    if (level === 'error' && !msg.includes('failed for good')) tell({ error: `${msg}: ${error} ${at?.[0] ?? ''}` });
+  },
+});
+
+try {
+  const engine = await openEngine(chaosApp(build), {
+    database: url,
+    intent: 'work',
+    log: Object.assign(log, { level: 'error' }),
+  });
+  await engine.storage.close();
+  const driver = faultyDriver(await openDriver(url), plan);
+  tell({ isReady: true });
+  await runWorker(through(engine, DIALECTS[options.dialect], driver), stopping.signal);
+  await driver.settled();
+} catch (error) {
+  if (!['superseded', 'database-unavailable'].includes(error.code)) throw error;
+}
+process.exit();
