@@ -8,7 +8,7 @@ import { type Kind, SAGA_TYPES, type SagaType } from './record.js';
 const MENDS_AFTER = 600;
 export const MAX_RELEASE = 100;
 
-const Data = z.object({ id: z.string(), op: z.string(), delay: z.int() });
+const Data = z.object({ id: z.string(), op: z.string(), delay: z.int(), key: z.string().optional() });
 const Book = command('Book', z.object({ op: z.string() }));
 
 export function eventType(sagaType: SagaType, kind: Kind, release: number): string {
@@ -48,7 +48,7 @@ function list(state, ctx, id: string, dueAt?: number) {
 }
 
 function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>) {
-  const { opened, stored, closed, captured, added } = events;
+  const { opened, stored, closed, captured, keyed, added } = events;
 
   function apply(state, { op, delay }, ctx, hasEnded = false) {
     const { id } = ctx.message;
@@ -64,15 +64,20 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
   }
   const applyLate = (state, data, ctx) => apply(state, data, ctx, true);
 
-  const byId = { sagaId: 'id', when: ({ op }) => op !== 'filtered' } as const;
+  const when = ({ op }) => op !== 'filtered';
+  const byId = { sagaId: 'id', when } as const;
   let definition = saga(sagaType, {
     state: z.object({ seen: z.array(z.string()) }),
     sends: [Book],
     publishes: [captured],
     deadlines: { timeout: z.object({ id: z.string(), op: z.string() }) },
+    keys: sagaType === 'order' ? ['payment'] : [],
     table: sagaType === 'tally' || undefined,
   })
-    .start(opened, byId, (state, data, ctx) => apply(state, data, ctx))
+    .start(opened, byId, (state, data, ctx) => {
+      if (data.key) ctx.associate('payment', data.key);
+      return apply(state, data, ctx);
+    })
     .on(closed, byId, (state, _, ctx) => {
       ctx.end();
       return list(state, ctx, ctx.message.id);
@@ -82,8 +87,10 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
       return list(state, ctx, `${id}/fired`);
     })
     .onCommandFailed(Book, (state, { commandId }, ctx) => list(state, ctx, `${commandId}/failed`));
-  for (const each of [stored, captured, ...added])
-    definition = definition.on(each, byId, (state, data, ctx) => apply(state, data, ctx)).afterEnd(each, byId, applyLate);
+  for (const each of [stored, captured, ...added, ...(sagaType === 'order' ? [keyed] : [])]) {
+    const options = each === keyed ? { by: { payment: 'key' }, when } : byId;
+    definition = definition.on(each, options, apply).afterEnd(each, options, applyLate);
+  }
   return definition;
 }
 

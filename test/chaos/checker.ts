@@ -135,7 +135,9 @@ class InstanceCheck {
 
   #wasDropped({ messageId, reason }: Skip): boolean {
     const { skipped, terminated } = this.#acknowledged;
-    return reason === 'operator' ? skipped.has(messageId) : reason === 'terminated' && terminated.has(this.#story.sagaId);
+    return reason === 'operator'
+      ? skipped.has(messageId)
+      : reason === 'terminated' && terminated.has(this.#story.sagaId);
   }
 
   /** Gives the events that handlers must have published. */
@@ -188,7 +190,10 @@ class InstanceCheck {
       const skips = this.#skips.filter(({ messageId }) => messageId === id);
       if (applied.length + skips.length !== 1) {
         const reasons = skips.map(({ reason }) => reason);
-        this.#fail('exactly-once', `${id} (${event.kind}) was applied ${applied.length} times and skipped [${reasons}]`);
+        this.#fail(
+          'exactly-once',
+          `${id} (${event.kind}) was applied ${applied.length} times and skipped [${reasons}]`,
+        );
       } else if (skips[0] && !this.#isTrue(skips[0], event)) {
         this.#fail('true-reason', `${id} (${event.kind}, ${event.op}) was skipped as "${skips[0].reason}"`);
       } else if (applied[0] && NEVER_APPLIED.includes(event.op)) {
@@ -277,7 +282,9 @@ export function check(acknowledged: Acknowledged, observed: Observed, terms: Ter
   const saves = groupBy(observed.saves, ({ sagaId }) => sagaId);
   const ledger = groupBy(observed.ledger, ({ sagaId }) => sagaId);
   // Every id but a deadline's begins with its instance's.
-  const skips = groupBy(observed.skips, (skip) => (skip.topic === 'deadline' ? skip.sagaId : skip.messageId.split('.')[0]));
+  const skips = groupBy(observed.skips, (skip) =>
+    skip.topic === 'deadline' ? skip.sagaId : skip.messageId.split('.')[0],
+  );
 
   for (const [sagaId, story] of acknowledged.stories) {
     const seen = { skips: skips.get(sagaId) ?? [], ledger: ledger.get(sagaId) ?? [] };
@@ -285,11 +292,17 @@ export function check(acknowledged: Acknowledged, observed: Observed, terms: Ter
   }
   for (const sagaId of new Set([...saves.keys(), ...ledger.keys(), ...skips.keys()])) {
     if (!acknowledged.stories.has(sagaId))
-      verdict.violations.push({ rule: 'exactly-once', text: `${sagaId} was delivered to, but nothing was committed for it` });
+      verdict.violations.push({
+        rule: 'exactly-once',
+        text: `${sagaId} was delivered to, but nothing was committed for it`,
+      });
   }
   for (const { sagaType, first, last } of acknowledged.pauses) {
     if (last !== first)
-      verdict.violations.push({ rule: 'pause', text: `${last - first} saves of ${sagaType} committed while it was paused` });
+      verdict.violations.push({
+        rule: 'pause',
+        text: `${last - first} saves of ${sagaType} committed while it was paused`,
+      });
   }
   return verdict;
 }

@@ -14,13 +14,16 @@ function finish({ violations, ...outcome }: Outcome, more?: object): void {
   for (const { rule } of violations) rules[rule] = (rules[rule] ?? 0) + 1;
   console.log(JSON.stringify({ ...outcome, ...more, violations: rules }, null, 2));
   for (const rule of Object.keys(rules))
-    for (const { text } of violations.filter((each) => each.rule === rule).slice(0, 5)) console.error(`${rule}: ${text}`);
+    for (const { text } of violations.filter((each) => each.rule === rule).slice(0, 5))
+      console.error(`${rule}: ${text}`);
   if (violations.length === 0) return;
   console.error(`The round failed. Its seed was ${outcome.seed}.`);
   process.exitCode = 1;
 }
 
-const program = new Command('npm run chaos --').description('Tests the guarantees under faults, on a server of its own.');
+const program = new Command('npm run chaos --').description(
+  'Tests the guarantees under faults, on a server of its own.',
+);
 const withCommon = (command: Command): Command =>
   command
     .option('--seed <n>', 'decides the workload and the faults', number, randomInt(2 ** 31))

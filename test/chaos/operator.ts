@@ -20,7 +20,8 @@ export async function attend(stage: Stage): Promise<void> {
       else await stage.call('retry', { type, sagaId: sagaId ?? undefined });
     }
   }
-  for (const { commandId, sagaType, sagaId, error } of (await stage.call('commands', { status: 'dead-lettered' })).items) {
+  for (const { commandId, sagaType, sagaId, error } of (await stage.call('commands', { status: 'dead-lettered' }))
+    .items) {
     stage.count('conditions', 'dead-lettered commands');
     if (HOPELESS.test(error)) {
       stage.acknowledged.skipped.add(commandId);

@@ -50,7 +50,9 @@ function witness(url: string): Witness {
       const client = await pool.connect();
       try {
         await client.query('begin');
-        const { rowCount } = await client.query('insert into chaos_batches values ($1) on conflict do nothing', [batch]);
+        const { rowCount } = await client.query('insert into chaos_batches values ($1) on conflict do nothing', [
+          batch,
+        ]);
         await client.query(rowCount && (await work(client)) ? 'commit' : 'rollback');
         client.release();
       } catch (error) {

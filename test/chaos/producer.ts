@@ -13,22 +13,25 @@ const BEAT = 200;
 const MAX_LAG = 20_000;
 
 const DEFINITIONS = new Map(
-  Object.entries(producerApp.topics).flatMap(([topic, events]) => events.map((define) => [define.type, { topic, define }])),
+  Object.entries(producerApp.topics).flatMap(([topic, events]) =>
+    events.map((define) => [define.type, { topic, define }]),
+  ),
 );
 
 export type Item = readonly [Story, Planned];
 
-function toData(sagaId: string, { op, delay }: Planned): object {
+function toData({ sagaId, events }: Story, { kind, op, delay }: Planned): object {
   if (op === 'anonymous') return { op, delay };
-  return { id: sagaId, op, delay: op === 'unreadable' ? 'soon' : delay };
+  const hasKey = kind === 'keyed' || (kind === 'opened' && events.some((event) => event.kind === 'keyed'));
+  return { id: sagaId, op, delay: op === 'unreadable' ? 'soon' : delay, ...(hasKey && { key: `key-${sagaId}` }) };
 }
 
 /** Stores each item on its topic, in order. */
 export async function store(connection: Connection, tx: Transaction, stream: string, items: Item[], release = 0) {
   const topics = { 'event-store': [], capture: [] };
-  for (const [{ sagaType, sagaId }, planned] of items) {
-    const { topic, define } = DEFINITIONS.get(eventType(sagaType, planned.kind, release));
-    topics[topic].push(define(toData(sagaId, planned), { id: planned.id }));
+  for (const [story, planned] of items) {
+    const { topic, define } = DEFINITIONS.get(eventType(story.sagaType, planned.kind, release));
+    topics[topic].push(define(toData(story, planned), { id: planned.id }));
   }
   await connection.publish(topics.capture, { tx });
   if (topics['event-store'].length > 0) await connection.append(stream, topics['event-store'], { tx });
@@ -82,18 +85,22 @@ export class Producers {
   async #run(connection: Connection, lane: number, random: Random): Promise<void> {
     const { rate, lively } = this.#load;
     const width = Math.ceil((rate * BEAT) / 1000 / LANES / 1.5);
-    let open: { story: Story; next: number }[] = [];
+    let open: { story: Story; next: number; restsUntil: number }[] = [];
     let stories = 0;
     for (let batch = 0; !this.#isEnding; batch++) {
       const beat = sleep(random.between(BEAT / 2, BEAT * 1.5));
-      while (open.length < width) {
+      const awake = open.filter(({ restsUntil }) => restsUntil <= batch);
+      while (awake.length < width) {
         const story = inventStory(random, `${'abcd'[lane]}${stories++}`, lively);
         this.#stage.acknowledged.stories.set(story.sagaId, story);
-        open.push({ story, next: 0 });
+        open.push({ story, next: 0, restsUntil: 0 });
+        awake.push(open.at(-1));
       }
-      const items = open.flatMap((each) => {
+      const items = awake.flatMap((each) => {
         const events = each.story.events.slice(each.next, each.next + random.between(1, 2));
         each.next += events.length;
+        // So that its deadline can fall due before it is moved or the instance ends.
+        if (events.some(({ delay }) => delay > 0)) each.restsUntil = batch + random.between(1, 12);
         return events.map((event): Item => [each.story, event]);
       });
       open = open.filter(({ story, next }) => next < story.events.length);
@@ -112,12 +119,22 @@ export class Producers {
       stage.persist(() =>
         stage.witness.once(`${stream}/${batch}`, async (tx) => {
           await store(connection, tx, stream, list, stage.release);
-          if (repeats) await store(connection, tx, stream, list.filter(([, { kind }]) => kind !== 'added'));
+          if (repeats)
+            await store(
+              connection,
+              tx,
+              stream,
+              list.filter(([, { kind }]) => kind !== 'added'),
+            );
           if (openFor > 0) await sleep(openFor);
           return commits;
         }),
       );
-    if (rollsBack) await transact(items.map(([story, event]) => [story, { ...event, id: `${event.id}/undone` }]), false);
+    if (rollsBack)
+      await transact(
+        items.map(([story, event]) => [story, { ...event, id: `${event.id}/undone` }]),
+        false,
+      );
 
     const sentAt = Date.now();
     await transact(items, true);

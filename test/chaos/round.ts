@@ -29,7 +29,13 @@ export interface Outcome {
   readonly counts: Stage['counts'] & { readonly checked: Record<string, number> };
 }
 
-const TIMING: Timing = { pollingInterval: 100, leaseTimeout: 2000, startTimeout: 2000, retryDelay: 50, retention: 2000 };
+const TIMING: Timing = {
+  pollingInterval: 100,
+  leaseTimeout: 2000,
+  startTimeout: 2000,
+  retryDelay: 50,
+  retention: 2000,
+};
 
 export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   dialect: 'postgres',
@@ -77,7 +83,8 @@ async function awaitRest(stage: Stage): Promise<void> {
 /** The totals that `status` shows are kept apart from the rows, and could drift from them. */
 async function checkTotals(stage: Stage): Promise<void> {
   for (const { type, lag, undelivered } of (await stage.call('sagas', {})).items)
-    if (lag !== 0 || undelivered !== 0) stage.violate('progress', `${type} shows lag ${lag} and ${undelivered} undelivered`);
+    if (lag !== 0 || undelivered !== 0)
+      stage.violate('progress', `${type} shows lag ${lag} and ${undelivered} undelivered`);
 }
 
 /** Runs load and faults, stops the faults, lets the work finish, and has the checker judge it all. */

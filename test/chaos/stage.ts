@@ -61,7 +61,10 @@ export class Stage {
   }
 
   async deploy(release: number): Promise<Engine> {
-    const engine = await openEngine(chaosApp(this.build(false, release)), { database: this.server.url, intent: 'deploy' });
+    const engine = await openEngine(chaosApp(this.build(false, release)), {
+      database: this.server.url,
+      intent: 'deploy',
+    });
     this.release = release;
     return engine;
   }

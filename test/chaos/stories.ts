@@ -38,10 +38,16 @@ export function inventStory(random: Random, name: string, lively: number): Story
     const longest = op === 'slow' ? (random.chance(0.05) ? 1500 : 20) : 500;
     return [kind, op, op === 'none' ? 0 : random.between(0, longest)];
   };
-  const followUps = (count: number) => Array.from({ length: count }, () => step(random.weighted(FOLLOW_UPS)));
+  const kinds = sagaType === 'order' && random.chance(lively) ? { ...FOLLOW_UPS, keyed: 8 } : FOLLOW_UPS;
+  const followUps = (count: number) => Array.from({ length: count }, () => step(random.weighted(kinds)));
 
-  const early = random.chance(0.05) ? followUps(random.between(1, 3)) : [];
-  if (early.length > 0 && random.chance(0.1)) return toStory(sagaType, name, [step('captured'), step('stored')]);
+  const early = random.chance(lively / 2) ? followUps(random.between(1, 3)) : [];
+  if (early.length > 0 && random.chance(0.1))
+    return toStory(
+      sagaType,
+      name,
+      early.filter(([kind]) => kind !== 'opened'),
+    );
   const late = random.chance(0.1) ? followUps(random.between(1, 3)).filter(([kind]) => kind !== 'opened') : [];
   return toStory(sagaType, name, [...early, step('opened'), ...followUps(random.between(2, 10)), ['closed'], ...late]);
 }
