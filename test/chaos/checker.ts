@@ -15,6 +15,7 @@ export type Rule =
   | 'pause'
   | 'retention'
   | 'progress'
+  | 'growth'
   | 'error';
 
 export interface Violation {

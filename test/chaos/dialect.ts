@@ -22,6 +22,8 @@ export interface Usage {
   readonly tableBytes: Record<string, number>;
   readonly polls: number;
   readonly pollMs: number;
+  /** Read by all of the engine's statements. Unlike time, it does not depend on what else the machine is doing. */
+  readonly blocks: number;
 }
 
 /** The runner's own way into a database, which no fault but the server's touches. */
@@ -35,7 +37,7 @@ export interface Witness {
   collect(): Promise<Observed>;
   /** Whether a deadline is set, due or not. */
   hasDeadlines(): Promise<boolean>;
-  /** Has later connections count and time their polls. */
+  /** Has the server count and time polls. */
   timePolls(): Promise<void>;
   usage(): Promise<Usage>;
   close(): Promise<void>;

@@ -1,7 +1,10 @@
 import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { DIALECTS } from './dialect.js';
+import { FAULTS } from './faults.js';
 import { DEFAULTS, type Outcome, playRound } from './round.js';
+import { removeSafeguards } from './safeguards.js';
+import { CALM, type Level, soak } from './soak.js';
 import { timeTakeovers } from './takeover.js';
 
 function number(text: string): number {
@@ -36,20 +39,46 @@ withCommon(program.command('round', { isDefault: true }))
   .option('--rate <n>', 'events each second', number, DEFAULTS.rate)
   .option('--lively <share>', 'of instances that send commands, set deadlines and fail', number, DEFAULTS.lively)
   .option('--fault-interval <ms>', 'the mean time between faults', number, DEFAULTS.faultInterval)
-  .option('--call-faults <chance>', 'that a call to the database meets a fault', number, DEFAULTS.callFaults)
+  .option('--call-faults <n>', "of each worker's calls to the database, each second", number, DEFAULTS.callFaults)
+  .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(FAULTS)))
   .option('--takeovers <n>', 'first time this many takeovers from a killed worker', number, 0)
-  .action(async ({ takeovers, ...flags }) => {
+  .action(async ({ takeovers, only = DEFAULTS.faultNames, ...flags }) => {
     console.error(`Seed ${flags.seed}`);
     let takeoverMs: number[];
     const outcome = await playRound({
       ...DEFAULTS,
       ...flags,
+      faultNames: only,
       onProgress: console.error,
       async prelude(scene) {
         takeoverMs = await timeTakeovers(scene, takeovers);
       },
     });
     finish(outcome, { takeoverMs });
+  });
+
+withCommon(program.command('soak'))
+  .description('steady load with no faults: memory, connections, tables and poll cost must level off')
+  .option('--minutes <n>', 'how long', number, 20)
+  .option('--rate <n>', 'events each second', number, 100)
+  .action(async ({ minutes, ...flags }) => {
+    let levels: Level[];
+    const outcome = await playRound({
+      ...DEFAULTS,
+      ...flags,
+      ...CALM,
+      async prelude(scene) {
+        levels = await soak(scene, minutes, console.error);
+      },
+    });
+    finish(outcome, { levels });
+  });
+
+program
+  .command('safeguards [names...]')
+  .description('removes each safeguard from a copy of the code, and expects the checker to notice')
+  .action(async (names: string[]) => {
+    if (!(await removeSafeguards(names, console.log))) process.exitCode = 1;
   });
 
 await program.parseAsync();

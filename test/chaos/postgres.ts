@@ -31,7 +31,9 @@ const USAGE = `
     (select count(*) from pg_stat_activity where application_name = 'sagaline')::integer as connections,
     (select json_object_agg(relname, pg_total_relation_size(relid)) from pg_stat_user_tables
       where relname !~ '^chaos_|event_store$|positions$') as "tableBytes",
-    calls::float8 as polls, total_time as "pollMs"
+    coalesce(sum(calls), 0)::float8 as polls, coalesce(sum(total_time), 0) as "pollMs",
+    (select sum(heap_blks_hit + heap_blks_read + coalesce(idx_blks_hit + idx_blks_read, 0)) from pg_statio_user_tables
+      where relname !~ '^chaos_')::float8 as blocks
   from pg_stat_user_functions where funcname = 'sagaline_read_page'`;
 
 // The server is crashed on purpose; a query on a lost connection still rejects.
@@ -70,7 +72,10 @@ function witness(url: string): Witness {
       ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt'),
     }),
     hasDeadlines: async () => (await rows('select from saga_deadlines limit 1')).length > 0,
-    timePolls: async () => void (await pool.query(`alter role current_user set track_functions = 'pl'`)),
+    async timePolls() {
+      await pool.query(`alter system set track_functions = 'pl'`);
+      await pool.query('select pg_reload_conf()');
+    },
     usage: async () => (await rows(USAGE))[0],
     close: () => pool.end(),
   };

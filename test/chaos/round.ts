@@ -14,7 +14,7 @@ export interface RoundOptions extends StageOptions, Load {
   readonly faults: number;
   readonly faultNames: readonly FaultName[];
   readonly faultInterval: number;
-  /** The chance that a worker's call to the database meets a fault. */
+  /** About how many of each worker's calls to the database meet a fault each second. */
   readonly callFaults: number;
   /** Runs under load, before any fault. */
   prelude?(scene: Scene): Promise<void>;
@@ -41,13 +41,13 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   dialect: 'postgres',
   timing: TIMING,
   ownStores: 0.25,
-  rate: 400,
+  rate: 200,
   lively: 0.5,
-  events: 5000,
+  events: 3000,
   faults: 40,
   faultNames: Object.keys(FAULTS) as FaultName[],
   faultInterval: 500,
-  callFaults: 0.005,
+  callFaults: 0.5,
 };
 
 export const sum = (counts: Record<string, number>): number => Object.values(counts).reduce((a, b) => a + b, 0);
@@ -100,12 +100,12 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
   async function keepAttending(): Promise<void> {
     for (let turn = 1; isAttending; turn++) {
       await attend(stage);
-      if (turn % 4 === 0) producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
-      if (turn % 100 === 0) {
+      producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
+      if (turn % 40 === 0) {
         const faults = sum(stage.counts.faults);
         options.onProgress?.(`${producers.acknowledged} events, ${faults} faults, lag ${producers.lag}`);
       }
-      await sleep(250);
+      await sleep(700);
     }
   }
 

@@ -14,7 +14,7 @@ export interface WorkerOptions {
   readonly build: Build;
   readonly seed: number;
   readonly clockOffset: number;
-  /** The chance that a call to the database meets a fault. */
+  /** About how many of its calls to the database meet a fault each second. */
   readonly callFaults: number;
 }
 
@@ -36,15 +36,21 @@ const stopping = new AbortController();
 process.on('SIGTERM', () => stopping.abort());
 process.on('disconnect', () => process.exit());
 process.on('message', (order: Order) => {
-  if ('callFaults' in order) return void ({ callFaults } = order);
-  globalThis.gc();
-  const { rss, heapUsed } = process.memoryUsage();
-  tell({ rss, heap: heapUsed });
+  if ('callFaults' in order) {
+    callFaults = order.callFaults;
+  } else {
+    globalThis.gc();
+    const { rss, heapUsed } = process.memoryUsage();
+    tell({ rss, heap: heapUsed });
+  }
 });
 
 const random = new Random(options.seed);
+let calmUntil = 0;
+// By time, since with a chance for each call a page of many calls would never get through.
 const plan: Plan = () => {
-  if (!random.chance(callFaults)) return undefined;
+  if (callFaults === 0 || performance.now() < calmUntil || !random.chance(0.1)) return undefined;
+  calmUntil = performance.now() + random.between(0, 2000 / callFaults);
   const kind = random.pick(CALL_FAULTS);
   tell({ fault: kind });
   return { kind, delay: random.between(1, random.chance(0.2) ? build.timing.leaseTimeout * 1.5 : 400) };
