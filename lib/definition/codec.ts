@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { describeError, SagalineError } from './errors.js';
 import { checkDepth, checkSize, LIMITS } from './limits.js';
+import { isPlain } from './plain-schema.js';
 
 const MAX_ISSUES = 5;
 
@@ -15,9 +16,10 @@ function checked<T>(what: string, result: z.ZodSafeParseResult<T>): T {
 
 /** Turns a value in its stored (JSON) form into what handlers get. */
 export function decodeValue(what: string, schema: z.ZodType, stored: unknown): unknown {
-  checkDepth(what, stored);
+  if (!isPlain(schema)) checkDepth(what, stored);
   const result = schema.safeParse(stored);
   // JSON has no undefined, so "no data" is stored as null.
+  if (!result.success) checkDepth(what, stored);
   if (!result.success && stored === null && schema.safeParse(undefined).success) return schema.parse(undefined);
   return checked(what, result);
 }
@@ -37,12 +39,41 @@ function stringify(what: string, value: unknown): string {
   }
 }
 
-/** Turns what handlers hold into JSON text, dropping undeclared keys. */
-export function encode(what: string, schema: z.ZodType, value: unknown, maxBytes: number = LIMITS.dataBytes): string {
+function toStored(what: string, schema: z.ZodType, value: unknown): unknown {
+  const parsed = isPlain(schema) ? schema.safeParse(value) : undefined;
+  if (parsed?.success) return parsed.data;
   checkDepth(what, value);
-  const json = stringify(what, checked(what, schema.safeEncode(value)));
+  return checked(what, parsed ?? schema.safeEncode(value));
+}
+
+function toJson(what: string, stored: unknown, maxBytes: number): string {
+  const json = stringify(what, stored);
   checkSize(what, json, maxBytes);
   return json;
+}
+
+/** Turns what handlers hold into JSON text, dropping undeclared keys. */
+export function encode(what: string, schema: z.ZodType, value: unknown): string {
+  return toJson(what, toStored(what, schema, value), LIMITS.dataBytes);
+}
+
+/** A value's JSON text, and a copy of the value as it will come back from storage. */
+export function roundTrip(
+  what: string,
+  schema: z.ZodType,
+  value: unknown,
+  maxBytes: number,
+): { json: string; restored: unknown } {
+  const stored = toStored(what, schema, value);
+  const json = toJson(what, stored, maxBytes);
+  return { json, restored: isPlain(schema) && isExact(stored) ? stored : decode(what, schema, json) };
+}
+
+/** JSON leaves out an undefined field and has no negative zero. */
+function isExact(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return value !== undefined && !Object.is(value, -0);
+  for (const key in value) if (!isExact((value as Record<string, unknown>)[key])) return false;
+  return true;
 }
 
 /** The path of the first part of `value` that did not come back from storage as it went in. */

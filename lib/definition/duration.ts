@@ -10,7 +10,15 @@ export const DURATION_PATTERN =
 
 const MAX_MS = 100 * 365 * 24 * 3600 * 1000;
 
+// A handler tends to name the same duration for every message.
+let last: { readonly duration: unknown; readonly ms: number } | undefined;
+
 export function toMilliseconds(duration: unknown): number {
+  if (!last || last.duration !== duration) last = { duration, ms: read(duration) };
+  return last.ms;
+}
+
+function read(duration: unknown): number {
   const text = String(duration);
   const ms = DURATION_PATTERN.test(text) ? parse(text.replace('T', ' ')) : null;
   if (ms === null) {

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { decode, encode } from './codec.js';
+import { roundTrip } from './codec.js';
 import { SagalineError } from './errors.js';
 import { checkId, checkSize, LIMITS } from './limits.js';
 
@@ -76,7 +76,7 @@ function define<K extends Kind, Type extends string, Schema extends z.ZodType>(
     return {
       kind,
       type,
-      data: decode(what, schema, encode(what, schema, data)) as z.output<Schema>,
+      data: roundTrip(what, schema, data, LIMITS.dataBytes).restored as z.output<Schema>,
       ...(id !== undefined && { id: checkId(`The id of ${type}`, id) }),
       ...(metadata !== undefined && { metadata: { ...checkMetadata(metadata) } }),
     };

@@ -211,7 +211,8 @@ export function callHandler(call: Call, tools: CallTools): CallResult | Promise<
   const succeed = (returned: unknown): CallResult => {
     Context.close(context);
     const state = writeState(call.rules.saga, returned);
-    return { ...effects, state, bytes: sizeOf(state, effects) };
+    const { commands, events, deadlines, secondKeys, ends } = effects;
+    return { commands, events, deadlines, secondKeys, ends, state, bytes: sizeOf(state, effects) };
   };
   try {
     const returned = call.handler(call.state ? readState(call.rules.saga, call.state) : undefined, call.data, context);

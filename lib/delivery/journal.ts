@@ -23,28 +23,34 @@ type Written = Pick<
 
 const isScheduled = (deadline: NewDeadline | DeadlineRef): deadline is NewDeadline => 'dueAt' in deadline;
 
+const showMessage = ({ id, type, data }: Envelope): string =>
+  `{"id":${JSON.stringify(id)},"type":"${type}","data":${data}}`;
+const showKey = (secondKey: string): string => JSON.stringify(readSecondKey(secondKey));
+const showDeadline = (deadline: NewDeadline | DeadlineRef): string =>
+  JSON.stringify({ name: deadline.type, key: deadline.key || undefined, dueAt: (deadline as NewDeadline).dueAt });
+
+function showList<T>(name: string, items: readonly T[], show: (item: T) => string): string {
+  return items.length > 0 ? `,"${name}":[${items.map(show).join()}]` : '';
+}
+
 /** What a step's history shows of its effects. Parts with nothing to say are left out. */
 function describe({ commands, events, deadlines, secondKeys, ends }: Success, opens: boolean): string | null {
-  const messages = (list: readonly Envelope[]): string =>
-    list.map(({ id, type, data }) => `{"id":${JSON.stringify(id)},"type":"${type}","data":${data}}`).join();
-  const named = (list: readonly (NewDeadline | DeadlineRef)[]): string =>
-    list
-      .map((deadline) =>
-        JSON.stringify({ name: deadline.type, key: deadline.key || undefined, dueAt: (deadline as NewDeadline).dueAt }),
-      )
-      .join();
-  const changed = ends ? [] : [...deadlines.values()];
-  const lists = {
-    sent: messages(commands),
-    published: messages(events),
-    associated: secondKeys.map((key) => JSON.stringify(readSecondKey(key))).join(),
-    scheduled: named(changed.filter(isScheduled)),
-    cancelled: named(changed.filter((deadline) => !isScheduled(deadline))),
-  };
-  const parts = Object.entries(lists).flatMap(([name, items]) => (items ? [`"${name}":[${items}]`] : []));
-  if (opens) parts.push('"started":true');
-  if (ends) parts.push('"ended":true');
-  return parts.length > 0 ? `{${parts.join()}}` : null;
+  let parts =
+    showList('sent', commands, showMessage) +
+    showList('published', events, showMessage) +
+    showList('associated', secondKeys, showKey);
+  if (!ends && deadlines.size > 0) {
+    const changed = [...deadlines.values()];
+    parts += showList('scheduled', changed.filter(isScheduled), showDeadline);
+    parts += showList(
+      'cancelled',
+      changed.filter((deadline) => !isScheduled(deadline)),
+      showDeadline,
+    );
+  }
+  if (opens) parts += ',"started":true';
+  if (ends) parts += ',"ended":true';
+  return parts ? `{${parts.slice(1)}}` : null;
 }
 
 /** One instance as a page changes it: its state now, and the sum of what its steps wrote. */

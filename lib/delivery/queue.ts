@@ -14,6 +14,8 @@ export const WAITING: Standing = {
   deadly: false,
 };
 
+const LANES: readonly Lane[] = ['main', ...TOPICS];
+
 export interface Entry {
   readonly message: Incoming;
   /** Absent for a message that arrived with this page. */
@@ -59,12 +61,17 @@ export class Queue {
 
   /** The first entry of each topic's lane, oldest first. */
   heldHeads(): Entry[] {
+    if (!this.#hasHeld()) return [];
     return TOPICS.flatMap((topic) => this.head(topic) ?? []).sort((a, b) => a.order - b.order);
   }
 
   /** The failed or dead-lettered message that blocks the instance. Only a lane's head is ever attempted. */
   blocker(): Entry | undefined {
-    return Object.values(this.#lanes).find(([head]) => head && hasFailed(head.standing))?.[0];
+    for (const lane of LANES) {
+      const head = this.head(lane);
+      if (head && hasFailed(head.standing)) return head;
+    }
+    return undefined;
   }
 
   remove(head: Entry): void {
@@ -85,7 +92,12 @@ export class Queue {
       entry.standing = { ...entry.standing, heldSince: now };
   }
 
-  entries(): Entry[] {
+  #hasHeld(): boolean {
+    return this.#lanes['event-store'].length + this.#lanes.capture.length > 0;
+  }
+
+  entries(): readonly Entry[] {
+    if (!this.#hasHeld()) return this.#lanes.main;
     return Object.values(this.#lanes)
       .flat()
       .sort((a, b) => a.order - b.order);

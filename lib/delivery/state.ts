@@ -1,5 +1,5 @@
 import { toDotPath } from 'zod/v4/core';
-import { decode, decodeValue, encode, findLoss } from '../definition/codec.js';
+import { decodeValue, findLoss, roundTrip } from '../definition/codec.js';
 import { SagalineError } from '../definition/errors.js';
 import { LIMITS } from '../definition/limits.js';
 import type { SagaDefinition } from '../definition/saga.js';
@@ -36,8 +36,7 @@ export function readState({ type, '~spec': spec }: SagaDefinition, state: State)
 /** A returned state in its stored form. Throws unless the next handler would get the same value. */
 export function writeState({ '~spec': spec }: SagaDefinition, value: unknown): State {
   const what = value === undefined ? 'The handler returned nothing; return the next state. It' : 'The returned state';
-  const json = encode(what, spec.state, value, LIMITS.stateBytes);
-  const restored = decode(what, spec.state, json);
+  const { json, restored } = roundTrip(what, spec.state, value, LIMITS.stateBytes);
   const loss = findLoss(value, restored);
   if (loss) {
     throw new SagalineError(

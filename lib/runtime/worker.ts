@@ -7,6 +7,7 @@ import { Consumer } from './consumer.js';
 import { Deadlines } from './deadlines.js';
 import type { Engine } from './engine.js';
 import { idleWatch } from './idle-watch.js';
+import { listener } from './listener.js';
 import { type Loop, runLoop } from './loop.js';
 import { Outbox } from './outbox.js';
 import { register } from './register.js';
@@ -52,7 +53,7 @@ export async function runLoops(
 }
 
 export async function runWorker(engine: Engine, signal: AbortSignal): Promise<void> {
-  await runLoops(engine, await workerLoops(engine), signal, false);
+  await runLoops(engine, [...(await workerLoops(engine)), listener(engine)], signal, false);
 }
 
 /** Null if `signal` aborted first. */

@@ -227,6 +227,46 @@ describePostgres('delivery', () => {
     expect(await outbox(db)).toHaveLength(1);
   });
 
+  it('drops a page that was delivered ahead when the commit before it fails', async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db);
+    await app.publish(range(90).map((n) => began(n % 30, `${n}`)));
+    const { engine, settle } = await openLoops(db, app.app, { 'saga.consumer.polling.batch-size': 10 });
+    const { commitPage, loadSubjects } = engine.storage;
+    const ahead = gate();
+    let [commits, loads] = [0, 0];
+    engine.storage.loadSubjects = (request) => {
+      if (++loads === 3) ahead.open();
+      return loadSubjects(request);
+    };
+    engine.storage.commitPage = (commit) =>
+      ++commits === 2 ? ahead.pass().then(() => Promise.reject(new Error('refused'))) : commitPage(commit);
+
+    await expect(settle('consumer')).rejects.toThrow('refused');
+    expect(await db.query('select from sagaline_history')).toHaveLength(10);
+    await settle('consumer');
+
+    for (const id of range(30)) expect(await app.seen(id)).toEqual([id, id + 30, id + 60].map(String));
+  });
+
+  it("wakes for another process's event without waiting for its polling interval", async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db, {}, { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '3h' } });
+    app.start();
+    await expect
+      .poll(() =>
+        db.query(
+          `select from pg_stat_activity where datname = current_database() and query like 'listen%' and state = 'idle'`,
+        ),
+      )
+      .toHaveLength(1);
+    await expect.poll(() => db.query(`select from sagaline_partitions where owner is not null`)).toHaveLength(16);
+
+    await db.query(`select sagaline_publish('Began', '{"id": "k", "note": "rung"}')`);
+
+    await expect.poll(() => app.seen('k')).toEqual(['rung']);
+  });
+
   it('hands correlation on to commands, deadlines and events, and names each cause', async () => {
     const db = await createDatabase();
     const got = {};

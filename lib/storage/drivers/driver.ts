@@ -6,6 +6,12 @@ export interface OpenTransaction extends Database {
   rollback(): Promise<void>;
 }
 
+export interface Listening {
+  /** Throws if the connection is gone. */
+  check(): Promise<void>;
+  close(): void;
+}
+
 /** How many bytes of data fit in a row, a response and one argument. `responseBytes` is a multiple of `rowBytes`. */
 export interface CallLimits {
   readonly rowBytes: number;
@@ -27,6 +33,8 @@ export interface Driver extends Database {
   readonly callLimits?: CallLimits;
   /** Begins at READ COMMITTED. The database ends a transaction that one statement or one silence holds up for `timeout` ms. */
   begin(timeout: number): Promise<OpenTransaction>;
+  /** Keeps a connection for a channel's notifications. Null if none can be spared. `channel` is a quoted name. */
+  listen?(channel: string, onNotify: () => void): Promise<Listening | null>;
   close(): Promise<void>;
 }
 

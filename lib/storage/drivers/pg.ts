@@ -6,6 +6,8 @@ import { type Driver, type OpenTransaction, OUTAGE_STATES, PAGE_BYTES } from './
 const CONNECT_TIMEOUT = 10_000;
 // A cut connection gives no sign, so every call has a limit.
 const QUERY_TIMEOUT = 60_000;
+/** A smaller pool keeps all of its connections for work. */
+const MIN_POOL_TO_LISTEN = 6;
 const MAX_TIMEOUT = 2 ** 31 - 1;
 
 function ignore(): void {}
@@ -40,6 +42,10 @@ class Session implements Database {
   static async open(pool: pg.Pool, timeout: number): Promise<Session> {
     const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
     return new Session(client, timeout);
+  }
+
+  onNotify(listener: () => void): void {
+    this.#client.on('notification', listener);
   }
 
   get isUsable(): boolean {
@@ -116,15 +122,34 @@ export function openPg(database: string | pg.Pool): Driver {
   // Without a listener, an idle connection's error ends the process.
   const onIdleError = (): void => {};
   pool.on('error', onIdleError);
+  let listeners = 0;
   return {
     embedded: false,
-    connections: pool.options.max,
+    get connections() {
+      return pool.options.max - listeners;
+    },
     pageBytes: PAGE_BYTES,
     async query(sql, params) {
       const session = await Session.open(pool, QUERY_TIMEOUT);
       return session.query<never>(sql, params).finally(() => session.release(true));
     },
     begin: (timeout) => begin(pool, timeout),
+    async listen(channel, onNotify) {
+      if (pool.options.max - listeners < MIN_POOL_TO_LISTEN) return null;
+      const session = await Session.open(pool, QUERY_TIMEOUT);
+      listeners++;
+      session.onNotify(onNotify);
+      const check = async (): Promise<void> => void (await session.send({ text: `listen ${channel}` }));
+      const close = (): void => {
+        listeners--;
+        session.release(false);
+      };
+      await check().catch((error: unknown) => {
+        close();
+        throw error;
+      });
+      return { check, close };
+    },
     async close() {
       if (pool === database) pool.off('error', onIdleError);
       else await pool.end();

@@ -35,6 +35,8 @@ export interface PageRequest extends Member {
   readonly maxBytes: number;
   /** The partitions to read events for; null for all that are not blocked. */
   readonly cohort: readonly number[] | null;
+  /** Where to read from, in place of the cohort's checkpoints, while the commit that moves them is under way. */
+  readonly after?: Positions | null;
   /** Instances whose queues are of no use yet. */
   readonly busy: readonly string[];
 }

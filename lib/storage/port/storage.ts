@@ -1,5 +1,5 @@
 import type { Database, SagaStore, Transaction } from '../../definition/saga-store.js';
-import type { Driver } from '../drivers/driver.js';
+import type { Driver, Listening } from '../drivers/driver.js';
 import type { Tables } from '../tables.js';
 import type { ConsumerOperations } from './consumers.js';
 import type { ControlOperations } from './control.js';
@@ -39,6 +39,8 @@ export interface Storage extends Operations, Pick<Driver, 'embedded' | 'connecti
   begin(timeout: number): Promise<OpenStorageTransaction>;
   /** Commits if `work` returns. Inside it, use `tx` alone: the embedded database has one connection. */
   transaction<T>(work: (tx: StorageTransaction) => Promise<T>, timeout?: number): Promise<T>;
+  /** Calls back soon after most commits that store events. Null where that cannot be had. */
+  listen?(onEvents: () => void): Promise<Listening | null>;
   /** Writes to the topics in a caller's own transaction. */
   within(tx: Transaction): Pick<Operations, 'storeEvents'>;
 }

@@ -3,6 +3,7 @@ import type { CallLimits, Driver } from '../drivers/driver.js';
 import type { OpenStorageTransaction, Operations, Storage } from '../port/storage.js';
 import type { Tables } from '../tables.js';
 import { builtInStore } from './built-in-store.js';
+import { engineName } from './names.js';
 import { operations } from './operations.js';
 import { Sql } from './sql.js';
 
@@ -24,7 +25,9 @@ export function postgresStorage(driver: Driver, tables: Tables): Storage {
     ...bind(driver, tables, driver.callLimits),
     tables,
     embedded: driver.embedded,
-    connections: driver.connections,
+    get connections() {
+      return driver.connections;
+    },
     pageBytes: driver.pageBytes,
     builtInStore: builtInStore(tables, driver.callLimits),
     begin,
@@ -39,7 +42,8 @@ export function postgresStorage(driver: Driver, tables: Tables): Storage {
         throw error;
       }
     },
-    within: (tx) => bind(tx, tables),
+    within: (tx) => ({ storeEvents: operations.storeEvents.bind(null, new Sql(tx, tables)) }),
+    listen: async (onEvents) => (await driver.listen?.(engineName(tables, 'bell'), onEvents)) ?? null,
     close: () => driver.close(),
   };
 }

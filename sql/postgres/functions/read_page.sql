@@ -48,6 +48,7 @@ begin
       order by u.due_at limit max_rows / cardinality(owned) + 1
     ) d;
 
+    after := coalesce(nullif(args->'after', 'null'), after);
     if after <> '{}' and after <> heads then
       page := {{read_events}}(consumer, after, heads, max_rows, (args->>'maxBytes')::integer);
     end if;

@@ -3,6 +3,9 @@
 -- One sequence for both topics, so that a page can interleave them as they were written.
 create sequence {{event_seq}};
 
+-- When a writer last notified, in epoch milliseconds. A sequence, because setting one locks nothing.
+create sequence {{bell}};
+
 create table {{event_store}} (
   seq bigint primary key,
   id text collate "C" not null unique,

@@ -1,0 +1,12 @@
+-- Tells listening workers, at commit, that there are events. Commits that notify take turns, so at most one in 20 ms does.
+create or replace function {{ring}}() returns void language plpgsql as $$
+declare
+  moment bigint := {{to_ms}}(clock_timestamp());
+begin
+  -- A transaction that has notified cannot be prepared.
+  if abs(moment - coalesce(pg_sequence_last_value({{'bell'}}), 0)) >= 20 and current_setting('max_prepared_transactions') = '0' then
+    perform setval({{'bell'}}, moment);
+    notify {{bell}};
+  end if;
+end
+$$;
