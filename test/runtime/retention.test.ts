@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { partitionOf } from '../../lib/delivery/partition.js';
 import { NonRetryableError } from '../../lib/index.js';
 import { Retention } from '../../lib/runtime/retention.js';
 import { createDatabase, describePostgres } from '../support/database.js';
@@ -55,6 +56,27 @@ describePostgres('retention', () => {
     await app.publish(began(0, 'anew'));
     await app.drain();
     expect(await app.seen(0)).toEqual(['anew']);
+  });
+
+  it('keeps the record of a late event until every partition has read past it, so a deploy cannot repeat it', async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db, { afterEnd: true });
+    await app.publish([began(1), closed(1), began(2), closed(2)]);
+    await app.drain();
+    const { engine, settle } = await openLoops(db, app.app);
+    await app.publish(noted(1, 'late'));
+    await settle('consumer');
+    // One partition's owner is slower, and the round's barrier dates from before the late event.
+    await db.query('update sagaline_partitions set capture_checkpoint = 4 where partition = $1', [
+      partitionOf('2', 16),
+    ]);
+
+    await engine.storage.removeEnded({ sagaType: 'recorder', before: Date.now() + 1000, limit: 10, sagaIds: null });
+    const next = await openRecorder(db, { afterEnd: true, handlesAdded: true }, { 'saga.consumer.start-timeout': 0 });
+    await db.query('update sagaline_partitions set owner = null; delete from sagaline_workers');
+    await next.drain();
+    expect(await skips(db)).toEqual([]);
+    expect(await column(db, 'select saga_id from saga_instances')).toEqual(['1']);
   });
 
   it('keeps what has not yet aged, and everything with forever', async () => {
