@@ -69,6 +69,8 @@ export class Retention {
     if (!ownStore) return (await storage.removeEnded({ ...request, sagaIds: null })).length === BATCH;
     if (!ownStore.listEnded) return false;
 
+    // The lease's length: every commit of the type waits for a worker that is frozen in here.
+    const { leaseTimeout } = requireRules(this.#engine, sagaType).settings;
     return storage.transaction(async (tx) => {
       // Before listing, so that none of them restarts in between.
       await tx.lockConsumer(sagaType, true);
@@ -78,6 +80,6 @@ export class Retention {
       for (const sagaId of removed) await ownStore.delete(tx.db, sagaType, sagaId);
       round.kept = sagaIds.length - removed.length;
       return sagaIds.length === limit;
-    });
+    }, leaseTimeout);
   }
 }
