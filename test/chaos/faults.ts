@@ -121,8 +121,15 @@ export const FAULTS = {
 
 export type FaultName = keyof typeof FAULTS;
 
-/** Strikes about once an `interval` until told to stop, and waits for every fault to be over. */
-export async function strike(scene: Scene, names: readonly FaultName[], interval: number, isOver: () => boolean) {
+export interface Pace {
+  /** The mean time between faults, while they are due. */
+  readonly interval: number;
+  isDue(): boolean;
+  isOver(): boolean;
+}
+
+/** Strikes until told to stop, and waits for every fault to be over. */
+export async function strike(scene: Scene, names: readonly FaultName[], { interval, isDue, isOver }: Pace) {
   const { stage, random } = scene;
   const weights = Object.fromEntries(names.map((name) => [name, FAULTS[name].weight]));
   const struck = new Map<unknown, Promise<unknown>>();
@@ -130,7 +137,7 @@ export async function strike(scene: Scene, names: readonly FaultName[], interval
   const owed = names.toSorted(() => random.next() - 0.5);
   while (!isOver() || owed.length > 0) {
     await sleep(random.between(0, interval * 2));
-    if (names.length === 0) continue;
+    if (names.length === 0 || !(isDue() || isOver())) continue;
     const isOwed = owed.length > 0;
     const name = owed.shift() ?? (random.weighted(weights) as FaultName);
     const fault = FAULTS[name] as Fault<unknown>;

@@ -98,12 +98,18 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
   let attending: Promise<void> | undefined;
 
   async function keepAttending(): Promise<void> {
+    let [lag, movedAt] = [0, Date.now()];
     for (let turn = 1; isAttending; turn++) {
       await attend(stage);
       producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
+      if (producers.lag !== lag || lag === 0) movedAt = Date.now();
+      else if (Date.now() - movedAt > PATIENCE * 2) throw new Error(`Nothing is read: ${await describeRest(stage)}`);
+      lag = producers.lag;
       if (turn % 40 === 0) {
         const faults = sum(stage.counts.faults);
-        options.onProgress?.(`${producers.acknowledged} events, ${faults} faults, lag ${producers.lag}`);
+        options.onProgress?.(
+          `${producers.acknowledged} events, ${faults} faults, lag ${lag}, ${stage.violations.length} errors`,
+        );
       }
       await sleep(700);
     }
@@ -113,14 +119,16 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
     await stage.open();
     await fleet.start();
     await producers.start();
-    attending = keepAttending().catch((error) => stage.violate('error', `The operator failed: ${error.stack}`));
+    attending = keepAttending().catch((error) => stage.violate('progress', `The operator gave up: ${error.stack}`));
     await options.prelude?.(scene);
 
     fleet.setCallFaults(options.callFaults);
     const isOver = () =>
       stage.violations.some(({ rule }) => rule === 'progress') ||
       (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
-    await strike(scene, options.faultNames, options.faultInterval, isOver);
+    // In step with the events, so that a slow machine is not left with faults and no work between them.
+    const isDue = () => sum(stage.counts.faults) * options.events <= producers.acknowledged * options.faults;
+    await strike(scene, options.faultNames, { interval: options.faultInterval, isDue, isOver });
     fleet.setCallFaults(0);
     await producers.stop();
 

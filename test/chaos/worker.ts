@@ -1,5 +1,6 @@
 // A worker process. It stops cleanly on SIGTERM, and tells the runner of its faults, errors and memory.
-import { openEngine } from '../../lib/runtime/engine.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Engine, openEngine } from '../../lib/runtime/engine.js';
 import { createLog } from '../../lib/runtime/log.js';
 import { runWorker } from '../../lib/runtime/worker.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
@@ -64,12 +65,19 @@ const log = createLog({
   },
 });
 
+async function start(): Promise<Engine> {
+  const app = chaosApp(build);
+  for (; ; await sleep(200)) {
+    try {
+      return await openEngine(app, { database: url, intent: 'work', log: Object.assign(log, { level: 'error' }) });
+    } catch (error) {
+      if (error.code !== 'database-unavailable') throw error;
+    }
+  }
+}
+
 try {
-  const engine = await openEngine(chaosApp(build), {
-    database: url,
-    intent: 'work',
-    log: Object.assign(log, { level: 'error' }),
-  });
+  const engine = await start();
   await engine.storage.close();
   const driver = faultyDriver(await openDriver(url), plan);
   tell({ isReady: true });
