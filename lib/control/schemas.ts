@@ -213,7 +213,11 @@ export const Edge = z.object({
   queue: z.string().optional().describe('The queue that the command is routed to.'),
 });
 
-export const Graph = z.object({ type: z.string(), edges: z.array(Edge) });
+export const Graph = z.object({
+  type: z.string(),
+  keys: z.array(z.string()).describe('Its second keys.'),
+  edges: z.array(Edge),
+});
 
 const finding = { sagaType: z.string().nullable(), message: z.string(), fix: z.string() };
 

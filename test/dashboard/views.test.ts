@@ -30,7 +30,7 @@ describeBrowser("the dashboard's views", () => {
     await check('It is not due yet.', id);
   });
 
-  it('searches and pages instances, and a shared link brings the search back', async () => {
+  it('pages instances, searches them by field and by key, and a shared link brings the search back', async () => {
     const shop = await startShop();
     await shop.publish(...Array.from({ length: 101 }, (_, n) => placed(`o-${1000 + n}`, `buyer-${n}@example.com`)));
     await expect.poll(async () => (await shop.order('o-1100')).state?.step).toBe('paying');
@@ -49,6 +49,13 @@ describeBrowser("the dashboard's views", () => {
     await page.goBack();
     await seen(page, 'tbody a').toBe('o-1100');
     expect(await page.getByLabel('State field').inputValue()).toBe('');
+
+    await page.getByLabel('Key: payment').fill('pay-o-1042');
+    await press(page, 'Find');
+    await seen(page, 'tbody a').toBe('o-1042');
+    await follow(page, 'o-1042');
+    await seen(page, '.keys').toBe('payment pay-o-1042');
+    await seen(page, '.timeline').toMatch(/Associates\s+payment pay-o-1042/);
   });
 
   it('says when there is nothing to show, when a link is wrong, and when the API is gone', async () => {

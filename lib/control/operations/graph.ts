@@ -13,6 +13,7 @@ function toGraph(app: App, { type, '~spec': spec }: SagaDefinition): Graph {
       .map(({ event, by }) => ({ kind, name: event.type, key: by && Object.keys(by)[0] }));
   return {
     type,
+    keys: [...spec.keys],
     edges: [
       ...events('start', 'start'),
       ...events('on', 'on'),

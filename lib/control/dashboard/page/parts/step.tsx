@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import type { Step } from '../../../schemas.js';
 import { changes } from '../changes.js';
 import { brief } from '../format.js';
-import { ErrorText, FoldedJson, Id, Time } from './text.js';
+import { ErrorText, FoldedJson, Id, Key, Time } from './text.js';
 
 const MAX_CHANGES = 12;
 
@@ -61,6 +61,11 @@ export function Effects({ step, previous }: { step: Step; previous?: Step | unde
             </Row>
           )),
         )}
+        {step.associated.map((key) => (
+          <Row key={`${key.name} ${key.value}`} name="Associates">
+            <Key of={key} />
+          </Row>
+        ))}
         {step.scheduled.map((each) => (
           <Row key={`${each.name} ${each.key}`} name="Schedules">
             <DeadlineName of={each} /> for <Time at={each.dueAt} exact />

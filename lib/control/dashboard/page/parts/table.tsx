@@ -5,7 +5,7 @@ import { Empty } from './frame.js';
 export type Column<Row> = readonly [
   title: string,
   cell: (row: Row) => ComponentChildren,
-  kind?: 'number' | 'wide' | 'actions',
+  kind?: 'number' | 'wide' | 'unbroken' | 'actions',
 ];
 
 interface TableProps<Row> {

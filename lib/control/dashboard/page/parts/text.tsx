@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Command, Consumer, Deadline, Fate, Preview, Undelivered } from '../../../schemas.js';
+import type { Command, Consumer, Deadline, Fate, Preview, SecondKey, Undelivered } from '../../../schemas.js';
 import { fromNow } from '../format.js';
 import { href } from '../place.js';
 
@@ -49,7 +49,17 @@ export function Id({ id }: { id: string }): VNode {
   return <bdi class="id">{id}</bdi>;
 }
 
-export function InstanceLink({ type, id }: { type: string; id: string | null }): VNode {
+export function Key({ of: { name, value } }: { of: SecondKey }): VNode {
+  return (
+    <span>
+      <span class="muted">{name}</span> <Id id={value} />
+    </span>
+  );
+}
+
+/** A message whose second key no instance has yet shows that key. */
+export function InstanceLink({ type, id, by }: { type: string; id: string | null; by?: SecondKey | undefined }): VNode {
+  if (id === null && by) return <Key of={by} />;
   if (id === null) return <span class="muted">no id</span>;
   return (
     <a href={href('instance', { type, id })}>

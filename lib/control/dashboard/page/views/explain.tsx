@@ -24,7 +24,11 @@ function Fates({ event: { id, sagas } }: { event: Output<'explain'> }): VNode {
       empty="This app defines no sagas."
       columns={[
         ['Saga type', ({ type }) => <a href={href('saga', { type })}>{type}</a>],
-        ['Instance', ({ type, sagaId }) => sagaId !== null && <InstanceLink type={type} id={sagaId} />],
+        [
+          'Instance',
+          ({ type, sagaId, secondKey }) =>
+            (sagaId ?? secondKey) && <InstanceLink type={type} id={sagaId} by={secondKey} />,
+        ],
         ['Fate', ({ fate }) => <Badge status={fate} />],
         [
           'Why',

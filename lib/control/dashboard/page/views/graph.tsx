@@ -11,6 +11,8 @@ const PADDING = 14;
 const BOX = 32;
 const ROW = 48;
 const BEND = 70;
+/** A narrow window shrinks the drawing this far, and then scrolls it. */
+const SMALLEST = 0.75;
 
 function widthOf(texts: readonly string[]): number {
   return Math.max(0, ...texts.map((text) => text.length * CHARACTER + 2 * PADDING));
@@ -57,7 +59,13 @@ function Drawing({ graph: { type, edges } }: { graph: SagaGraph }): VNode {
     );
   };
   return (
-    <svg class="graph" width={width} viewBox={`0 0 ${width} ${height}`} role="img">
+    <svg
+      class="graph"
+      width={width}
+      viewBox={`0 0 ${width} ${height}`}
+      style={{ minWidth: `${width * SMALLEST}px` }}
+      role="img"
+    >
       <title>{`Saga ${type}. ${edges.map((edge) => `${edge.name}: ${labelOf(edge)}.`).join(' ')}`}</title>
       <marker
         id="arrow"

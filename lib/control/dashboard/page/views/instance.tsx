@@ -7,7 +7,7 @@ import { Findings } from '../parts/findings.js';
 import { Card, Empty, Heading, Loaded } from '../parts/frame.js';
 import { Effects } from '../parts/step.js';
 import { Pager } from '../parts/table.js';
-import { Badge, Id, Json, MessageLink, Time } from '../parts/text.js';
+import { Badge, Id, Json, Key, MessageLink, Time } from '../parts/text.js';
 import { href } from '../place.js';
 import { useQuery } from '../query.js';
 import type { ViewProps } from '../view.js';
@@ -46,7 +46,7 @@ function Timeline({ steps }: { steps: readonly Step[] }): VNode {
 
 function Outstanding({ type, detail }: { type: string; detail: Detail }): VNode {
   const { id: sagaId, undelivered, commands, deadlines, truncated } = detail;
-  const rest = (view: Detail['truncated'][number]): VNode | false =>
+  const rest = (view: 'undelivered' | 'commands' | 'deadlines'): VNode | false =>
     truncated.includes(view) && (
       <a href={href(view, view === 'undelivered' ? { type, sagaId } : { sagaType: type, sagaId })}>There are more</a>
     );
@@ -103,9 +103,22 @@ export function Instance({ type, params: { id = '', after }, health, consumers }
                 <Timeline steps={detail.history} />
                 <Pager after={after} next={detail.next} labels={['Latest steps', 'Earlier steps']} />
               </Card>
-              <Card title="State">
-                {hasStarted ? <Json value={detail.state} /> : <Empty>It has not started.</Empty>}
-              </Card>
+              <div class="stack">
+                <Card title="State">
+                  {hasStarted ? <Json value={detail.state} /> : <Empty>It has not started.</Empty>}
+                </Card>
+                {detail.keys.length > 0 && (
+                  <Card title="Second keys" aside={detail.truncated.includes('keys') && 'The timeline has more'}>
+                    <ul class="keys">
+                      {detail.keys.map((key) => (
+                        <li key={`${key.name} ${key.value}`}>
+                          <Key of={key} />
+                        </li>
+                      ))}
+                    </ul>
+                  </Card>
+                )}
+              </div>
             </div>
           </>
         )}

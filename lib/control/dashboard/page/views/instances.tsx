@@ -9,18 +9,35 @@ import { useQuery } from '../query.js';
 import type { ViewProps } from '../view.js';
 
 export function Instances({ type, params }: ViewProps): VNode {
-  const { idleFor, field, value, after } = params;
+  const { idleFor, field, key, value, after } = params;
   const status = params.status as Input<'instances'>['status'];
   // A search by field may read every instance, so it is not repeated unasked.
-  const query = useQuery('instances', { type, status, idleFor, field, value, after }, { once: field !== undefined });
-  const nothing = (status ?? idleFor ?? field ?? after) ? 'No instance matches.' : 'No instance has started yet.';
+  const query = useQuery(
+    'instances',
+    { type, status, idleFor, field, key, value, after },
+    { once: field !== undefined },
+  );
+  const keys = useQuery('graph', { sagaType: type }, { once: true }).data?.items[0]?.keys ?? [];
+  const nothing =
+    (status ?? idleFor ?? field ?? key ?? after) ? 'No instance matches.' : 'No instance has started yet.';
   return (
     <>
       <div class="searches">
         <Search view="instance" fixed={{ type }} submit="Open">
           <Field name="id" label="Saga id" required />
         </Search>
-        <Search view="instances" fixed={{ type }} params={params} submit="Search">
+        {keys.map((name) => (
+          <Search
+            key={name}
+            view="instances"
+            fixed={{ type, key: name }}
+            params={key === name ? params : {}}
+            submit="Find"
+          >
+            <Field name="value" label={`Key: ${name}`} required />
+          </Search>
+        ))}
+        <Search view="instances" fixed={{ type }} params={key === undefined ? params : {}} submit="Search">
           <Choice name="status" label="Status" choices={['active', 'ended']} />
           <Field name="idleFor" label="Idle for" placeholder="30m" />
           <Field name="field" label="State field" />

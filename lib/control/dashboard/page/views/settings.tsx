@@ -21,12 +21,13 @@ export function Settings({ params }: ViewProps): VNode {
               keyOf={({ key }) => key}
               empty="No setting matches."
               columns={[
-                ['Key', ({ key }) => <code>{key}</code>, 'wide'],
+                ['Key', ({ key }) => <code>{key}</code>, 'unbroken'],
                 ['Value', ({ value }) => <code>{value === '' ? '""' : value}</code>],
                 [
                   'Source',
                   ({ source }) =>
                     source === 'default' ? <span class="muted">{source}</span> : <strong>{source}</strong>,
+                  'wide',
                 ],
               ]}
             />

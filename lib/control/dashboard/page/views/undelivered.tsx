@@ -25,10 +25,11 @@ function hasFailed({ reason }: Message): boolean {
 }
 
 function Why({ message }: { message: Message }): VNode {
-  const { reason, attempts, error, nextAttemptAt } = message;
+  const { reason, attempts, error, nextAttemptAt, secondKey } = message;
   return (
     <>
-      {REASONS[reason]} {attempts > 0 && `${counted(attempts, 'attempt')} so far. `}
+      {reason === 'awaiting-start' && secondKey ? 'It is held until an instance has its key.' : REASONS[reason]}{' '}
+      {attempts > 0 && `${counted(attempts, 'attempt')} so far. `}
       {nextAttemptAt !== null && reason !== 'behind-earlier' && (
         <>
           {hasFailed(message) ? 'Next attempt' : 'Expires'}: <Time at={nextAttemptAt} />.
@@ -73,7 +74,10 @@ export function UndeliveredTable({ type, rows, isOfOneInstance, empty }: TablePr
             </>
           ),
         ],
-        !isOfOneInstance && ['Instance', ({ sagaId }) => <InstanceLink type={type} id={sagaId} />],
+        !isOfOneInstance && [
+          'Instance',
+          ({ sagaId, secondKey }) => <InstanceLink type={type} id={sagaId} by={secondKey} />,
+        ],
         ['Status', ({ status, reason }) => <Badge status={reason === 'awaiting-start' ? 'held' : status} />],
         ['Why', (row) => <Why message={row} />, 'wide'],
         ['Actions', (row) => <MessageActions type={type} message={row} />, 'actions'],
