@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_RELEASE } from './app.js';
 import type { Fleet, Worker } from './fleet.js';
+import type { Functions } from './functions.js';
 import { skip } from './operator.js';
 import type { Producers, Twist } from './producer.js';
 import type { Random } from './random.js';
@@ -9,7 +10,7 @@ import type { Stage } from './stage.js';
 
 export interface Scene {
   readonly stage: Stage;
-  readonly fleet: Fleet;
+  readonly fleet: Fleet & Pick<Functions, 'running'>;
   readonly producers: Producers;
   readonly random: Random;
 }
@@ -79,6 +80,11 @@ export const FAULTS = {
     link.delay = 0;
     link.cut();
   }),
+  'invocation killed': {
+    weight: 25,
+    targets: ({ fleet }) => fleet.running,
+    strike: async (each) => each.killOne(),
+  },
   'database restarted': onServer(1.5, 'restart'),
   'database crashed': onServer(1.5, 'crash'),
   'producer stays open': onProducer(7, (scene) => ({ openFor: aWhile(scene) })),

@@ -36,19 +36,22 @@ withCommon(program.command('round', { isDefault: true }))
   .description('load and faults, then the checker')
   .option('--events <n>', 'go on until this many events', number, DEFAULTS.events)
   .option('--faults <n>', 'and this many faults', number, DEFAULTS.faults)
+  .option('--minutes <n>', 'but stop the faults after this long', number)
   .option('--rate <n>', 'events each second', number, DEFAULTS.rate)
   .option('--lively <share>', 'of instances that send commands, set deadlines and fail', number, DEFAULTS.lively)
   .option('--fault-interval <ms>', 'the mean time between faults', number, DEFAULTS.faultInterval)
   .option('--call-faults <n>', "of each worker's calls to the database, each second", number, DEFAULTS.callFaults)
   .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(FAULTS)))
+  .option('--lambda', 'work with the Lambda functions over the Data API, rehearsed locally')
   .option('--takeovers <n>', 'first time this many takeovers from a killed worker', number, 0)
-  .action(async ({ takeovers, only = DEFAULTS.faultNames, ...flags }) => {
+  .action(async ({ takeovers, only, lambda, ...flags }) => {
     console.error(`Seed ${flags.seed}`);
     let takeoverMs: number[];
     const outcome = await playRound({
       ...DEFAULTS,
       ...flags,
-      faultNames: only,
+      ...(lambda && (await import('./functions.js')).ON_LAMBDA),
+      ...(only && { faultNames: only }),
       onProgress: console.error,
       async prelude(scene) {
         takeoverMs = await timeTakeovers(scene, takeovers);

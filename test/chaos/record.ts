@@ -1,6 +1,7 @@
 // What the checker is given. Times are epoch milliseconds; the runner and the database share a clock.
 
-export const SAGA_TYPES = ['order', 'tally'] as const;
+/** `order` has a second key. `tally` has a table of its own and one owner, and halts where the others dead-letter. */
+export const SAGA_TYPES = ['parcel', 'order', 'tally'] as const;
 export type SagaType = (typeof SAGA_TYPES)[number];
 
 /**

@@ -12,10 +12,14 @@ export interface RoundOptions extends StageOptions, Load {
   /** The round goes on until it has had at least this many of both. */
   readonly events: number;
   readonly faults: number;
+  /** Unless this many have passed. */
+  readonly minutes?: number;
   readonly faultNames: readonly FaultName[];
   readonly faultInterval: number;
   /** About how many of each worker's calls to the database meet a fault each second. */
   readonly callFaults: number;
+  /** In place of worker processes. Only faults that need no `Fleet` can strike then. */
+  openFleet?(stage: Stage): Pick<Fleet, 'start' | 'stop' | 'setCallFaults'>;
   /** Runs under load, before any fault. */
   prelude?(scene: Scene): Promise<void>;
   onProgress?(line: string): void;
@@ -45,12 +49,13 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   lively: 0.5,
   events: 3000,
   faults: 40,
-  faultNames: Object.keys(FAULTS) as FaultName[],
+  faultNames: (Object.keys(FAULTS) as FaultName[]).filter((name) => name !== 'invocation killed'),
   faultInterval: 500,
   callFaults: 0.5,
 };
 
-export const sum = (counts: Record<string, number>): number => Object.values(counts).reduce((a, b) => a + b, 0);
+export const sum = (counts: Record<string, number> | number[]): number =>
+  Object.values(counts).reduce((a, b) => a + b, 0);
 
 async function describeRest(stage: Stage): Promise<string> {
   const lists = [
@@ -73,7 +78,7 @@ async function awaitRest(stage: Stage): Promise<void> {
     };
     // Twice, since a deadline can fire between the two looks.
     if ((await isIdle()) && !(await witness.hasDeadlines()) && (await isIdle())) return;
-    const now = (await witness.countSaves('order')) + (await witness.countSaves('tally'));
+    const now = sum(await Promise.all(SAGA_TYPES.map((type) => witness.countSaves(type))));
     if (now > saves) movedAt = Date.now();
     saves = now;
   }
@@ -91,7 +96,7 @@ async function checkTotals(stage: Stage): Promise<void> {
 export async function playRound(options: RoundOptions): Promise<Outcome> {
   const startedAt = Date.now();
   const stage = new Stage(options);
-  const fleet = new Fleet(stage, 3);
+  const fleet = options.openFleet?.(stage) ?? new Fleet(stage, 3);
   const producers = new Producers(stage, options);
   const scene = { stage, fleet, producers, random: stage.random.fork() };
   let isAttending = true;
@@ -124,6 +129,7 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
 
     fleet.setCallFaults(options.callFaults);
     const isOver = () =>
+      Date.now() - startedAt > (options.minutes ?? Infinity) * 60_000 ||
       stage.violations.some(({ rule }) => rule === 'progress') ||
       (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
     // In step with the events, so that a slow machine is not left with faults and no work between them.

@@ -31,14 +31,14 @@ export function toStory(sagaType: SagaType, sagaId: string, steps: [Kind, Op?, n
 
 /** `lively` is the share of instances whose events do more than be listed. */
 export function inventStory(random: Random, name: string, lively: number): Story {
-  const sagaType = random.chance(0.1) ? 'tally' : 'order';
+  const sagaType = random.weighted({ parcel: 6, order: 3, tally: 1 });
   const isLively = random.chance(lively);
   const step = (kind: Kind): [Kind, Op, number] => {
     const op = isLively && random.chance(0.6) ? random.weighted(OPS) : 'none';
     const longest = op === 'slow' ? (random.chance(0.05) ? 1500 : 20) : 500;
     return [kind, op, op === 'none' ? 0 : random.between(0, longest)];
   };
-  const kinds = sagaType === 'order' && random.chance(lively) ? { ...FOLLOW_UPS, keyed: 8 } : FOLLOW_UPS;
+  const kinds = sagaType === 'order' && random.chance(lively * 2) ? { ...FOLLOW_UPS, keyed: 8 } : FOLLOW_UPS;
   const followUps = (count: number) => Array.from({ length: count }, () => step(random.weighted(kinds)));
 
   const early = random.chance(lively / 2) ? followUps(random.between(1, 3)) : [];

@@ -3,13 +3,13 @@ import type { Scene } from './faults.js';
 /** Kills one owner at a time, and gives how many milliseconds passed until its last partition had another. */
 export async function timeTakeovers({ stage, fleet, random }: Scene, count: number): Promise<number[]> {
   const owns = async (pid: number): Promise<boolean> =>
-    (await stage.call('consumer', { type: 'order' })).partitions.some(
+    (await stage.call('consumer', { type: 'parcel' })).partitions.some(
       ({ owner }) => !owner || owner.includes(`-${pid}-`),
     );
   const times: number[] = [];
   while (times.length < count) {
     await stage.until('the partitions to be shared', async () => {
-      const { partitions } = await stage.call('consumer', { type: 'order' });
+      const { partitions } = await stage.call('consumer', { type: 'parcel' });
       const isOwner = ({ child }) => partitions.some(({ owner }) => owner?.includes(`-${child.pid}-`));
       return fleet.ready.filter(isOwner).length === fleet.size;
     });
