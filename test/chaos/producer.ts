@@ -5,7 +5,7 @@ import { eventType, producerApp } from './app.js';
 import type { Random } from './random.js';
 import type { Op, Planned, Story } from './record.js';
 import type { Stage } from './stage.js';
-import { inventStory } from './stories.js';
+import { inventStory, type Mix } from './stories.js';
 
 const LANES = 4;
 /** Each lane commits about this often. */
@@ -46,11 +46,9 @@ export interface Twist {
   readonly op?: Op;
 }
 
-export interface Load {
+export interface Load extends Mix {
   /** Events each second. */
   readonly rate: number;
-  /** The share of instances that send commands, set deadlines and fail. */
-  readonly lively: number;
 }
 
 /** Publishes stories side by side. An instance's next event is sent only once its last is acknowledged. */
@@ -83,7 +81,7 @@ export class Producers {
   }
 
   async #run(connection: Connection, lane: number, random: Random): Promise<void> {
-    const { rate, lively } = this.#load;
+    const { rate } = this.#load;
     const width = Math.ceil((rate * BEAT) / 1000 / LANES / 1.5);
     let open: { story: Story; next: number; restsUntil: number }[] = [];
     let stories = 0;
@@ -91,7 +89,7 @@ export class Producers {
       const beat = sleep(random.between(BEAT / 2, BEAT * 1.5));
       const awake = open.filter(({ restsUntil }) => restsUntil <= batch);
       while (awake.length < width) {
-        const story = inventStory(random, `${'abcd'[lane]}${stories++}`, lively);
+        const story = inventStory(random, `${'abcd'[lane]}${stories++}`, this.#load);
         this.#stage.acknowledged.stories.set(story.sagaId, story);
         open.push({ story, next: 0, restsUntil: 0 });
         awake.push(open.at(-1));

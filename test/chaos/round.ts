@@ -47,6 +47,7 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   ownStores: 0.25,
   rate: 200,
   lively: 0.5,
+  abandoned: 0.5,
   events: 3000,
   faults: 40,
   faultNames: (Object.keys(FAULTS) as FaultName[]).filter((name) => name !== 'invocation killed'),

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Scene } from './faults.js';
 import { sum } from './round.js';
 
-export const CALM = { events: 0, faults: 0, faultNames: [], callFaults: 0, ownStores: 0, lively: 0.1 };
+export const CALM = { events: 0, faults: 0, faultNames: [], callFaults: 0, ownStores: 0, lively: 0.1, abandoned: 0 };
 
 const SAMPLES = 40;
 /** How far the last quarter's mean may be above the second's. The first is the warm-up. */

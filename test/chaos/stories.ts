@@ -29,8 +29,14 @@ export function toStory(sagaType: SagaType, sagaId: string, steps: [Kind, Op?, n
   return { sagaType, sagaId, events };
 }
 
-/** `lively` is the share of instances whose events do more than be listed. */
-export function inventStory(random: Random, name: string, lively: number): Story {
+export interface Mix {
+  /** The share of instances that send commands, set deadlines and fail. */
+  readonly lively: number;
+  /** The share of those that never end, so that their last deadline must fire however far behind the workers are. */
+  readonly abandoned: number;
+}
+
+export function inventStory(random: Random, name: string, { lively, abandoned }: Mix): Story {
   const sagaType = random.weighted({ parcel: 6, order: 3, tally: 1 });
   const isLively = random.chance(lively);
   const step = (kind: Kind): [Kind, Op, number] => {
@@ -48,6 +54,8 @@ export function inventStory(random: Random, name: string, lively: number): Story
       name,
       early.filter(([kind]) => kind !== 'opened'),
     );
+  const life = [...early, step('opened'), ...followUps(random.between(2, 10))];
+  if (isLively && random.chance(abandoned)) return toStory(sagaType, name, life);
   const late = random.chance(0.1) ? followUps(random.between(1, 3)).filter(([kind]) => kind !== 'opened') : [];
-  return toStory(sagaType, name, [...early, step('opened'), ...followUps(random.between(2, 10)), ['closed'], ...late]);
+  return toStory(sagaType, name, [...life, ['closed'], ...late]);
 }
