@@ -84,7 +84,7 @@ export async function withEngine<T>(
 }
 
 /** The API to go through: the one named, the `dev` of this folder, or the process that has the embedded database open. */
-function findApi(flags: Flags): string | undefined {
+export function findApi(flags: Flags): string | undefined {
   if (flags.url !== undefined && flags.database !== undefined)
     throw new SagalineError('invalid-input', 'Give --url or --database, not both.');
   if (flags.url !== undefined) return flags.url;

@@ -12,7 +12,16 @@ import { EXIT, openLog, printResult } from '../output.js';
 import { announce, DEV_DIRECTORY } from '../running-dev.js';
 import { type Address, checkAddress, DEFAULT_PORT, serve } from '../serve.js';
 import { stopSignal } from '../stop-signal.js';
-import { actor, controlOf, databaseOf, embeddedDirectory, type Flags, withControl, withEngine } from '../target.js';
+import {
+  actor,
+  controlOf,
+  databaseOf,
+  embeddedDirectory,
+  type Flags,
+  findApi,
+  withControl,
+  withEngine,
+} from '../target.js';
 import { action } from './action.js';
 
 const PROGRESS_INTERVAL = 3000;
@@ -32,7 +41,13 @@ function publishFile(control: Control, file: string): Promise<Published> {
 }
 
 async function publish(flags: Flags, file: string): Promise<void> {
-  const result = await withControl(flags, 'connect', (control) => publishFile(control, file));
+  const log = await openLog();
+  // Through an API, the counts go to the server's log.
+  const timer =
+    findApi(flags) && setInterval(() => log.info('The API is still checking or storing the events'), PROGRESS_INTERVAL);
+  const result = await withControl(flags, 'connect', (control) => publishFile(control, file)).finally(() =>
+    clearInterval(timer),
+  );
   await printResult(flags, result, ({ events, stored }) => [
     `Stored ${counted(stored, 'event')}${stored < events ? `; the topics held the other ${events - stored} already` : ''}.`,
   ]);

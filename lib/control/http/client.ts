@@ -56,8 +56,10 @@ export function remoteControl(url: string, { token, fetch: send = fetch }: Clien
       const cause = (error as Error).cause ?? error;
       if (cause instanceof SagalineError) throw cause;
       const reason = (cause as NodeJS.ErrnoException).code ?? describeError(cause);
+      const doubt =
+        route.method === 'POST' && reason !== 'ECONNREFUSED' ? ' The request may still have taken effect.' : '';
       throw new UnreachableError(
-        `The API at ${base} did not answer (${reason}). Check that it is running and that its URL is right.`,
+        `The API at ${base} did not answer (${reason}). Check that it is running and that its URL is right.${doubt}`,
       );
     }
 
