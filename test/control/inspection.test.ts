@@ -255,5 +255,10 @@ describePostgres('over the Data API', () => {
     const history = await pagesOf((after) => shop.act('instance', { id: 'a', after }));
     expect(history.flat().map(({ message }) => message.type)).toEqual(['Noted', 'Ship', 'Placed']);
     expect(await shop.call('prometheus')).toContain('status="active"} 1');
+    expect((await shop.act('terminate', { sagaId: 'a', reason })).dropped).toEqual({
+      deadlines: 1,
+      commands: 1,
+      messages: 1,
+    });
   });
 });
