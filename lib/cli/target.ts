@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
 import { sendRouted } from '../aws/send-routed.js';
+import { signingFetch } from '../aws/signing-fetch.js';
 import type { Control } from '../control/control.js';
 import { remoteControl } from '../control/http/client.js';
 import { localControl } from '../control/local.js';
@@ -103,7 +104,7 @@ export function withControl<T>(
   work: (control: Control) => Promise<T>,
 ): Promise<T> {
   const url = findApi(flags);
-  if (url !== undefined) return work(remoteControl(url, { token: apiToken() }));
+  if (url !== undefined) return work(remoteControl(url, { token: apiToken(), fetch: signingFetch }));
   return withEngine(flags, intent, (engine) => work(controlOf(engine)));
 }
 

@@ -20,6 +20,7 @@ import {
 } from '../views.js';
 import { action, callAndPrint } from './action.js';
 import { addCommandActions } from './actions.js';
+import { addSettingEdits } from './edit-settings.js';
 
 type Filtered<Name extends 'instances' | 'undelivered' | 'deadlines' | 'commands'> = ListFlags & {
   readonly status?: Input<Name>['status'];
@@ -135,7 +136,9 @@ export function addInspection(program: Command): void {
     );
   addCommandActions(commands);
 
-  program.command('settings').description('each setting in force, and its source').action(action(printSettings));
+  addSettingEdits(
+    program.command('settings').description('each setting in force, and its source').action(action(printSettings)),
+  );
 }
 
 /** With no database or API to ask, the settings that a startup here would have. */

@@ -29,6 +29,9 @@ function check(entries: Record<string, string>[]) {
 /** fauxqs, with the checks that it leaves out. */
 export class Sqs implements Service {
   readonly #app = buildApp({ logger: false });
+  readonly #ownUrls = new Map<string, string>();
+  /** The SDK sends to a queue URL's own origin, so this must be the endpoint's. */
+  origin = '';
 
   identify(_path: string, headers: IncomingHttpHeaders, input: Call['input']) {
     const action = /^AmazonSQS\.(\w+)$/.exec(`${headers['x-amz-target']}`)?.[1];
@@ -42,7 +45,7 @@ export class Sqs implements Service {
     return this.call(action.slice('sqs:'.length) + (input.Entries ? 'Batch' : ''), input);
   }
 
-  async call(action: string, input: object) {
+  async call(action: string, { QueueUrl, ...input }: Call['input']) {
     const response = await this.#app.inject({
       method: 'POST',
       url: '/',
@@ -51,7 +54,7 @@ export class Sqs implements Service {
         'content-type': 'application/x-amz-json-1.0',
         'x-amz-target': `AmazonSQS.${action}`,
       },
-      payload: JSON.stringify(input),
+      payload: JSON.stringify({ ...input, QueueUrl: this.#ownUrls.get(QueueUrl) ?? QueueUrl }),
     });
     const output = response.json();
     if (response.statusCode >= 400)
@@ -62,7 +65,9 @@ export class Sqs implements Service {
   /** Gives the queue's URL. */
   async create(QueueName: string, attributes: Record<string, string> = {}): Promise<string> {
     const Attributes = { ...(QueueName.endsWith('.fifo') && { FifoQueue: 'true' }), ...attributes };
-    return (await this.call('CreateQueue', { QueueName, Attributes })).QueueUrl;
+    const url = `${this.origin}/${ACCOUNT}/${QueueName}`;
+    this.#ownUrls.set(url, (await this.call('CreateQueue', { QueueName, Attributes })).QueueUrl);
+    return url;
   }
 
   async receive(QueueUrl: string): Promise<Received[]> {

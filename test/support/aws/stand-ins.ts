@@ -10,6 +10,7 @@ export type StandIns = Awaited<ReturnType<typeof startStandIns>>;
 export async function startStandIns(databaseUrl: string) {
   const services = { dataApi: new DataApi(databaseUrl), sqs: new Sqs(), ssm: new Ssm(), secrets: new Secrets() };
   const endpoint = await serve(Object.values(services));
+  services.sqs.origin = endpoint.url;
   return {
     ...services,
     endpoint,

@@ -1,0 +1,67 @@
+import { copyFileSync, existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { AssetHashType, DockerImage } from 'aws-cdk-lib';
+import { Code } from 'aws-cdk-lib/aws-lambda';
+import { buildSync } from 'esbuild';
+import { DEFAULT_FILE } from '../lib/settings/sources.js';
+
+export type FunctionKind = 'poller' | 'deadlines' | 'commands' | 'ingress' | 'api' | 'migrate';
+
+/** Loaded only on demand, and never in a function, which has no embedded database and has its credentials in variables. */
+const LEFT_OUT = [
+  '@electric-sql/pglite',
+  'fs-native-extensions',
+  'pg-native',
+  'bowser',
+  '@smithy/credential-provider-imds',
+  ...['http', 'ini', 'process', 'sso', 'web-identity'].map((kind) => `@aws-sdk/credential-provider-${kind}`),
+];
+
+/** Writes one function's code: the app, the handler for it, and the settings file. */
+export function bundle(kind: FunctionKind, entry: string, outdir: string): void {
+  const handler = fileURLToPath(new URL(`../functions/${kind}.js`, import.meta.url));
+  buildSync({
+    stdin: {
+      contents: `import app from ${JSON.stringify(resolve(entry))};
+        import { ${kind}Handler } from ${JSON.stringify(handler)};
+        export const handler = ${kind}Handler(app);`,
+      resolveDir: process.cwd(),
+    },
+    outdir,
+    entryNames: 'index',
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    // What is imported on demand stays in a file of its own, and costs a cold start nothing.
+    splitting: true,
+    minify: true,
+    keepNames: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node24',
+    mainFields: ['module', 'main'],
+    external: LEFT_OUT,
+    banner: {
+      js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+    },
+    logLevel: 'silent',
+  });
+  if (existsSync(DEFAULT_FILE)) copyFileSync(DEFAULT_FILE, join(outdir, DEFAULT_FILE));
+}
+
+export function codeOf(kind: FunctionKind, entry: string): Code {
+  return Code.fromAsset(dirname(resolve(entry)), {
+    assetHashType: AssetHashType.OUTPUT,
+    bundling: {
+      // The CDK asks for an image, but local bundling never falls back to it. `command` keeps the bundles apart in its cache.
+      image: DockerImage.fromRegistry('unused'),
+      command: [kind, resolve(entry)],
+      local: {
+        tryBundle(outdir: string): boolean {
+          bundle(kind, entry, outdir);
+          return true;
+        },
+      },
+    },
+  });
+}

@@ -1,0 +1,67 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { Token } from 'aws-cdk-lib';
+import { queuesSource } from '../lib/aws/deployment.js';
+import { checkLambdaLimits, commandsTimeoutFor } from '../lib/aws/lambda-limits.js';
+import { checkApp, isWellShaped } from '../lib/definition/check-app.js';
+import { StartupError } from '../lib/definition/errors.js';
+import { suggest } from '../lib/definition/nearest.js';
+import { checkQueues } from '../lib/runtime/queues.js';
+import { resolveSettings } from '../lib/settings/resolve.js';
+import type { Settings } from '../lib/settings/settings.js';
+import { readSources } from '../lib/settings/sources.js';
+import { checkTables, resolveTables } from '../lib/storage/tables.js';
+import type { SagalineProps } from './props.js';
+
+export function workersOf({ workers = 1 }: SagalineProps, sagaType: string): number {
+  return typeof workers === 'object' ? (new Map(Object.entries(workers)).get(sagaType) ?? 1) : workers;
+}
+
+function* checkWorkers(props: SagalineProps, { sagas }: Settings): Generator<string> {
+  for (const type of typeof props.workers === 'object' ? Object.keys(props.workers) : []) {
+    if (!sagas.has(type))
+      yield `"workers" names the saga type "${type}", which the app does not have.${suggest(type, sagas.keys())}`;
+  }
+  for (const [type, { partitions }] of sagas) {
+    const workers = workersOf(props, type);
+    if (!Number.isInteger(workers) || workers < 1 || workers > partitions)
+      yield `Saga "${type}" is given ${workers} workers. Use a whole number from 1 to its ${partitions} partitions.`;
+  }
+}
+
+function* checkOptions({ app, entry, database, engineVersion }: SagalineProps): Generator<string> {
+  if (app.sagas.length === 0) yield 'The app has no sagas, so there is nothing to deploy. Pass the app that has them.';
+  if (!entry || !statSync(entry, { throwIfNoEntry: false })?.isFile())
+    yield `"entry" must be the file that exports the app, and there is none at ${resolve(entry ?? '')}.`;
+  if (database && engineVersion) yield '"engineVersion" is for a new cluster. Leave out it or "database".';
+  if (database && !(database.cluster && database.secret && database.name))
+    yield '"database" needs a cluster, a secret and a name.';
+  if (database?.securityGroups && !database.vpc)
+    yield '"database.securityGroups" needs "database.vpc". Give both or neither.';
+}
+
+/** All of the startup that needs no account. Gives the settings before SSM, or throws with every cause. */
+export function checkProps(props: SagalineProps): Settings {
+  const { app, environment = {}, queues = {} } = props;
+  if (!isWellShaped(app)) throw new StartupError(checkApp(app));
+  // What is known only at the deploy is checked then.
+  const env = Object.fromEntries(Object.entries(environment).filter(([, value]) => !Token.isUnresolved(value)));
+  const urls = Object.fromEntries(Object.keys(queues).map((name) => [name, 'https://queue.invalid']));
+  const { settings, causes } = resolveSettings(app, [
+    ...readSources(app, { env, cwd: process.cwd() }),
+    queuesSource(urls),
+  ]);
+  const isAllKnown = !Object.keys(environment).some((name) => name.startsWith('SAGALINE_') && !(name in env));
+
+  causes.push(
+    ...checkApp(app),
+    ...checkTables(resolveTables(app, settings.storage)),
+    ...checkOptions(props),
+    ...checkWorkers(props, settings),
+    ...(isAllKnown ? checkQueues(app, settings).map((cause) => `${cause} Or pass it in "queues".`) : []),
+  );
+  // A timeout that is no duration has been reported, and cannot be compared.
+  if (causes.length === 0) causes.push(...checkLambdaLimits(app, settings, commandsTimeoutFor(app, settings)));
+  if (causes.length > 0) throw new StartupError(causes);
+  return settings;
+}

@@ -1,0 +1,2 @@
+export type { SagalineDatabase, SagalineProps } from './props.js';
+export { Sagaline } from './sagaline.js';

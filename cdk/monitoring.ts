@@ -1,0 +1,159 @@
+import { Duration, Stack } from 'aws-cdk-lib';
+import {
+  Alarm,
+  AlarmStatusWidget,
+  ComparisonOperator,
+  type CreateAlarmOptions,
+  Dashboard,
+  GraphWidget,
+  Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { DeadLetterQueue, Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { type MetricName, NAMESPACE } from '../lib/aws/metric-names.js';
+import { settingsPath } from '../lib/aws/parameters.js';
+
+/** The schedule can leave two minutes between invocations, so a shorter period would have holes. */
+const period = Duration.minutes(5);
+const LATE_SECONDS = 300;
+
+export interface Watched {
+  readonly sagaTypes: readonly string[];
+  readonly functions: Readonly<Record<string, IFunction>>;
+  readonly queues: Readonly<Record<string, Queue>>;
+  readonly alarmTopic: ITopic | undefined;
+}
+
+/** The alarms and the CloudWatch dashboard. */
+export class Monitoring extends Construct {
+  readonly alarms: Alarm[] = [];
+  readonly #topic: ITopic | undefined;
+
+  constructor(scope: Construct, id: string, watched: Watched) {
+    super(scope, id);
+    this.#topic = watched.alarmTopic;
+    for (const type of watched.sagaTypes) this.#watchSaga(type);
+    this.#watchApp();
+    for (const [name, lambda] of Object.entries(watched.functions))
+      this.#alarm(
+        `Errors ${name}`,
+        lambda.metricErrors({ period }),
+        `The function "${name}" is failing. Its log has the cause.`,
+      );
+    for (const [name, queue] of Object.entries(watched.queues)) {
+      const waiting = (queue.deadLetterQueue as DeadLetterQueue).queue.metricApproximateNumberOfMessagesVisible({
+        period,
+      });
+      this.#alarm(
+        `DeadLetterQueue ${name}`,
+        waiting,
+        `The ${name} queue has dead letters. The ${name} function's log has the cause.`,
+      );
+    }
+    this.#addDashboard(watched);
+  }
+
+  #watchSaga(type: string): void {
+    this.#alarm(
+      `Halted ${type}`,
+      this.#metric('Halted', type),
+      `Saga "${type}" is halted. See "sagaline status ${type}".`,
+    );
+    this.#alarm(
+      `Lag ${type}`,
+      this.#metric('LagSeconds', type),
+      `Saga "${type}" has left an event unread for five minutes.`,
+      {
+        threshold: LATE_SECONDS,
+      },
+    );
+    this.#alarm(
+      `Silent ${type}`,
+      this.#metric('Polls', type),
+      `No poller of saga "${type}" has reached the database for ten minutes.`,
+      {
+        comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+        threshold: 1,
+        evaluationPeriods: 2,
+        treatMissingData: TreatMissingData.BREACHING,
+      },
+    );
+  }
+
+  #watchApp(): void {
+    this.#alarm(
+      'OverdueDeadlines',
+      this.#metric('OverdueSeconds'),
+      'A deadline is five minutes overdue, or the deadlines function is silent. "sagaline deadlines" says what it waits for.',
+      { threshold: LATE_SECONDS, evaluationPeriods: 2, treatMissingData: TreatMissingData.BREACHING },
+    );
+    this.#alarm(
+      'DeadLetters',
+      this.#metric('DeadLetters'),
+      'Messages or commands are dead-lettered. /actuator/health says where.',
+    );
+    this.#alarm(
+      'RejectedSettings',
+      this.#metric('RejectedSettings'),
+      `A parameter below ${settingsPath(Stack.of(this).stackName)} is rejected, and the last good settings stay in force. /actuator/health names it.`,
+    );
+  }
+
+  #addDashboard({ sagaTypes, functions, queues }: Watched): void {
+    const graph = (title: string, left: Metric[]): GraphWidget => new GraphWidget({ title, left, width: 8 });
+    const bySaga = (name: MetricName): Metric[] => sagaTypes.map((type) => this.#metric(name, type));
+    new Dashboard(this, 'Dashboard', {
+      widgets: [
+        [new AlarmStatusWidget({ alarms: this.alarms, width: 24 })],
+        [
+          graph('Oldest unread event', bySaga('LagSeconds')),
+          graph('Oldest due deadline and command', [this.#metric('OverdueSeconds'), this.#metric('OutboxSeconds')]),
+          graph('Dead letters', [this.#metric('DeadLetters')]),
+        ],
+        [
+          graph('Polls', bySaga('Polls')),
+          graph(
+            'Function errors',
+            Object.entries(functions).map(([label, lambda]) => lambda.metricErrors({ period, label })),
+          ),
+          graph(
+            'Oldest queued message',
+            Object.entries(queues).map(([label, queue]) =>
+              queue.metricApproximateAgeOfOldestMessage({ period, label }),
+            ),
+          ),
+        ],
+      ],
+    });
+  }
+
+  #metric(metricName: MetricName, sagaType?: string): Metric {
+    const dimensionsMap = { service: Stack.of(this).stackName, ...(sagaType !== undefined && { sagaType }) };
+    return new Metric({
+      namespace: NAMESPACE,
+      metricName,
+      dimensionsMap,
+      period,
+      statistic: metricName === 'Polls' ? 'Sum' : 'Maximum',
+    });
+  }
+
+  /** By default it rings when the metric is above zero. */
+  #alarm(id: string, metric: Metric, alarmDescription: string, options: Partial<CreateAlarmOptions> = {}): void {
+    const alarm = new Alarm(this, id, {
+      metric,
+      alarmDescription,
+      comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
+      threshold: 0,
+      evaluationPeriods: 1,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      ...options,
+    });
+    if (this.#topic) alarm.addAlarmAction(new SnsAction(this.#topic));
+    this.alarms.push(alarm);
+  }
+}

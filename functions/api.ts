@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
+import type { MiddlewareHandler } from 'hono';
+import { handle, type LambdaEvent } from 'hono/aws-lambda';
+import { checkEventsFile } from '../lib/cli/events-file.js';
+import type { Control } from '../lib/control/control.js';
+import { httpApp } from '../lib/control/http/app.js';
+import { problem } from '../lib/control/http/problem.js';
+import { localControl } from '../lib/control/local.js';
+import { databaseDown } from '../lib/control/operations/health.js';
+import type { App } from '../lib/definition/app.js';
+import { hasCode, SagalineError } from '../lib/definition/errors.js';
+import { createLog } from '../lib/runtime/log.js';
+import { type Handler, lambda, Warm } from './lambda.js';
+import { openTuned, type Tuned } from './tuned.js';
+
+/** Short, so that an operator sees an edit in health at once. */
+const SETTINGS_AGE = 2000;
+
+/** IAM judged the path as it was sent, and `..` in it would lead to a route that was not granted. */
+const keepToRoute: MiddlewareHandler = async ({ env, req }, next) =>
+  req.path.split('/')[1] === env.event.routeKey.split('/')[1]
+    ? next()
+    : problem(404, 'not-found', 'There is no such route.');
+
+function controlFor(warm: Warm<Tuned>, signal: AbortSignal): Control {
+  async function open(): Promise<Control> {
+    const { host, settings } = await warm.get();
+    await settings.reload(SETTINGS_AGE);
+    return localControl(host.engine, { checkEvents: checkEventsFile, rejectedSettings: () => settings.rejected });
+  }
+  async function timeOut(): Promise<never> {
+    await once(signal, 'abort');
+    warm.discard();
+    throw new SagalineError(
+      'timeout',
+      'The request ran out of time, and may or may not have taken effect. Look, then send it again.',
+    );
+  }
+  const inTime = <T>(work: (control: Control) => Promise<T>): Promise<T> =>
+    Promise.race([open().then(work), timeOut()]);
+  return {
+    publish: (file, name) => inTime((control) => control.publish(file, name)),
+    call: (name, input, actor) =>
+      inTime((control) => control.call(name, input, actor)).catch((error: unknown) => {
+        const isDown = hasCode(error, 'database-unavailable') || hasCode(error, 'timeout');
+        if (name !== 'health' || !isDown) throw error;
+        return { status: 'DOWN', causes: [databaseDown(error as Error)], warnings: [] } as never;
+      }),
+  };
+}
+
+/** The control API behind an HTTP API with IAM auth. Each action is recorded with the caller's ARN. */
+export function apiHandler(app: App): Handler<APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2> {
+  const warm = new Warm(() => openTuned(app));
+  const log = createLog();
+  return lambda((event: APIGatewayProxyEventV2, { signal }) => {
+    const http = httpApp(controlFor(warm, signal), {
+      log,
+      guard: keepToRoute,
+      actor: ({ env }) => env.requestContext.authorizer?.iam?.userArn ?? 'unknown (not signed)',
+    });
+    return handle(http)(event as unknown as LambdaEvent) as Promise<APIGatewayProxyStructuredResultV2>;
+  });
+}

@@ -1,0 +1,22 @@
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { RELOAD_INTERVAL } from '../lib/aws/live-settings.js';
+import { WokenBatch } from '../lib/aws/run-woken.js';
+import { sendRouted } from '../lib/aws/send-routed.js';
+import type { App } from '../lib/definition/app.js';
+import { currentGenerations, type Generations } from '../lib/runtime/register.js';
+import { batchResponse, type Handler, warmLambda } from './lambda.js';
+import { openTuned } from './tuned.js';
+
+/** Runs the due commands of each instance that a message names, and reports partial batch failures. */
+export function commandsHandler(app: App): Handler<SQSEvent, SQSBatchResponse> {
+  let generations: Generations = new Map();
+  return warmLambda(
+    () => openTuned(app, { sendRouted }),
+    async ({ host: { engine }, settings }, { Records }: SQSEvent, invocation) => {
+      const isReloaded = await settings.reload(RELOAD_INTERVAL);
+      // A rollback gives the same code a new generation.
+      if (isReloaded || generations.size < engine.rules.size) generations = await currentGenerations(engine);
+      return batchResponse(await new WokenBatch(engine, generations, invocation).run(Records));
+    },
+  );
+}

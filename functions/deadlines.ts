@@ -1,0 +1,12 @@
+import { keepTime } from '../lib/aws/keep-time.js';
+import type { App } from '../lib/definition/app.js';
+import { type Handler, unlessSuperseded, warmLambda } from './lambda.js';
+import { openTuned } from './tuned.js';
+
+/** Fires deadlines, sweeps the outbox and runs retention, until the next scheduled invocation takes over. */
+export function deadlinesHandler(app: App): Handler<unknown, void> {
+  return warmLambda(
+    () => openTuned(app),
+    ({ host, settings }, _event, invocation) => unlessSuperseded(host, keepTime(host, settings, invocation)),
+  );
+}

@@ -1,0 +1,14 @@
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { readDeployment } from '../lib/aws/deployment.js';
+import { openHost } from '../lib/aws/host.js';
+import { storeIngress } from '../lib/aws/ingress.js';
+import type { App } from '../lib/definition/app.js';
+import { batchResponse, type Handler, warmLambda } from './lambda.js';
+
+/** Stores events that other services send, once for each source and id, and reports partial batch failures. */
+export function ingressHandler(app: App): Handler<SQSEvent, SQSBatchResponse> {
+  return warmLambda(
+    async () => ({ host: await openHost(app, readDeployment()) }),
+    async ({ host }, { Records }: SQSEvent) => batchResponse(await storeIngress(host.engine, Records)),
+  );
+}

@@ -1,0 +1,90 @@
+import middy from '@middy/core';
+import type { Context, SQSBatchResponse, SQSRecord } from 'aws-lambda';
+import type { Host } from '../lib/aws/host.js';
+import type { Budget } from '../lib/aws/run-woken.js';
+import { hasCode, SagalineError } from '../lib/definition/errors.js';
+
+export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
+
+/** The share of its time, and at most how long, that a function keeps for rolling back and releasing leases. */
+const WIND_UP_SHARE = 0.1;
+const MAX_WIND_UP = 60_000;
+/** Whatever has not wound up by then is cut off, rather than frozen with the process. */
+const CUT_OFF = 1000;
+
+export interface Invocation extends Budget {
+  /** Unique to this invocation. */
+  readonly worker: string;
+}
+
+/** A Middy handler whose work is told to wind up well before the function's timeout. */
+export function lambda<Event, Result>(
+  work: (event: Event, invocation: Invocation) => Promise<Result>,
+  onCutOff: () => void = () => {},
+): Handler<Event, Result> {
+  function timeoutEarlyResponse(): never {
+    onCutOff();
+    throw new SagalineError('timeout', 'The function ran out of time. What it had not committed will be done again.');
+  }
+  return middy<Event, Result>({ timeoutEarlyInMillis: CUT_OFF, timeoutEarlyResponse }).handler(
+    async (event, context) => {
+      const windUp = Math.min(MAX_WIND_UP, context.getRemainingTimeInMillis() * WIND_UP_SHARE);
+      const timeLeft = (): number => context.getRemainingTimeInMillis() - windUp - CUT_OFF;
+      const controller = new AbortController();
+      const timer = setTimeout(() => controller.abort(), timeLeft());
+      // A request id comes twice when Lambda delivers an event twice.
+      const worker = `${context.awsRequestId}-${crypto.randomUUID().slice(0, 8)}`;
+      return work(event, { worker, timeLeft, signal: controller.signal }).finally(() => clearTimeout(timer));
+    },
+  ) as Handler<Event, Result>;
+}
+
+/** What a function opens on a cold start and keeps while it is warm. */
+export class Warm<State extends { readonly host: Host }> {
+  readonly #open: () => Promise<State>;
+  #opening: Promise<State> | undefined;
+
+  constructor(open: () => Promise<State>) {
+    this.#open = open;
+  }
+
+  get(): Promise<State> {
+    this.#opening ??= this.#open().catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
+  }
+
+  /** Ends the calls under way. The next invocation opens it afresh. */
+  discard(): void {
+    this.#opening?.then(({ host }) => host.close()).catch(() => {});
+    this.#opening = undefined;
+  }
+}
+
+export function warmLambda<State extends { readonly host: Host }, Event, Result>(
+  open: () => Promise<State>,
+  work: (state: State, event: Event, invocation: Invocation) => Promise<Result>,
+): Handler<Event, Result> {
+  const warm = new Warm(open);
+  return lambda(
+    async (event, invocation) => work(await warm.get(), event, invocation),
+    () => warm.discard(),
+  );
+}
+
+/** During a deploy, old code gives way. If new code never comes, the alarm for a silent poller says so. */
+export function unlessSuperseded({ engine }: Host, work: Promise<void>): Promise<void> {
+  return work.catch((error: unknown) => {
+    if (!hasCode(error, 'superseded')) throw error;
+    engine.log.warn(
+      { error: error.message },
+      'This code has been superseded, and does nothing until a deploy replaces it',
+    );
+  });
+}
+
+export function batchResponse(failed: readonly SQSRecord[]): SQSBatchResponse {
+  return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+}

@@ -1,0 +1,26 @@
+import { createHash } from 'node:crypto';
+import type { CdkCustomResourceEvent, CdkCustomResourceResponse } from 'aws-lambda';
+import { checkSagaTypes, deploy } from '../lib/aws/deploy.js';
+import { readDeployment } from '../lib/aws/deployment.js';
+import type { App } from '../lib/definition/app.js';
+import { describeError } from '../lib/definition/errors.js';
+import { createLog } from '../lib/runtime/log.js';
+import { type Handler, lambda } from './lambda.js';
+
+/** Constant, since CloudFormation answers a new id by deleting the old one. */
+const PHYSICAL_ID = 'sagaline-migration';
+
+/** Does the startup for a deploy or a rollback, as a CDK custom resource's `onEvent`. Deleting changes nothing. */
+export function migrateHandler(app: App): Handler<CdkCustomResourceEvent, CdkCustomResourceResponse> {
+  return lambda(async (event: CdkCustomResourceEvent, { signal }) => {
+    if (event.RequestType === 'Delete') return { PhysicalResourceId: event.PhysicalResourceId };
+    checkSagaTypes(app, String(event.ResourceProperties.SagaTypes));
+    const release = createHash('sha256').update(String(event.ResourceProperties.Release)).digest('hex');
+    await deploy(app, readDeployment(), release, signal).catch((error: unknown) => {
+      createLog().error({ error: String(error) }, 'The startup failed, and so does the deploy');
+      // Bounded, since CloudFormation takes a response of 4 KB at most.
+      throw new Error(describeError(error));
+    });
+    return { PhysicalResourceId: PHYSICAL_ID };
+  });
+}

@@ -1,0 +1,12 @@
+import { poll } from '../lib/aws/poll.js';
+import type { App } from '../lib/definition/app.js';
+import { type Handler, unlessSuperseded, warmLambda } from './lambda.js';
+import { openTuned } from './tuned.js';
+
+/** Applies one saga type's events, until the next scheduled invocation takes over its slot. */
+export function pollerHandler(app: App): Handler<unknown, void> {
+  return warmLambda(
+    () => openTuned(app),
+    ({ host, settings }, event, invocation) => unlessSuperseded(host, poll(host, settings, event, invocation)),
+  );
+}

@@ -1,0 +1,15 @@
+export const NAMESPACE = 'Sagaline';
+
+export const METRIC_UNITS = {
+  // For each saga type.
+  Polls: 'Count',
+  Halted: 'Count',
+  LagSeconds: 'Seconds',
+  // For the whole app.
+  OverdueSeconds: 'Seconds',
+  OutboxSeconds: 'Seconds',
+  DeadLetters: 'Count',
+  RejectedSettings: 'Count',
+} as const;
+
+export type MetricName = keyof typeof METRIC_UNITS;

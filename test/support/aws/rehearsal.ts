@@ -1,0 +1,223 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CLUSTER_ARN, SECRET_ARN } from './data-api.js';
+import { gatewayEvent } from './gateway.js';
+import { LocalFunction } from './local-function.js';
+import { AwsError, awsEnvironment, type Interceptor } from './service.js';
+import { queueArn, type Received, sqsEvent } from './sqs.js';
+import { type StandIns, startStandIns } from './stand-ins.js';
+import { type Json, Template } from './template.js';
+import { startTlsFront } from './tls-postgres.js';
+
+const RDS_CA = '/var/runtime/ca-cert.pem';
+/** Lambda would run more, but each is a process on this machine. */
+const MAX_BATCHES = 2;
+const MAX_OVERLAP = 2;
+const RECEIVE_INTERVAL = 50;
+
+export interface RehearsalOptions {
+  /** A synthesised cloud assembly. */
+  readonly cdkOut: string;
+  readonly stack: string;
+  /** An empty database on a real server. For pg, it must have the name that the stack gives. */
+  readonly databaseUrl: string;
+  /** Schedules and visibility timeouts run this many times faster. */
+  readonly speed: number;
+}
+
+/**
+ * Runs a synthesised stack on this machine: its bundles in Node 24 processes, with the environment, timeouts, triggers
+ * and roles of its template, against the stand-ins.
+ */
+export class Rehearsal {
+  readonly aws: StandIns;
+  readonly template: Template;
+  readonly tls: Awaited<ReturnType<typeof startTlsFront>>;
+  /** By logical id, which is also the access key that its calls are signed with. */
+  readonly functions = new Map<string, LocalFunction>();
+  /** Calls that a function's role does not allow. They are refused. */
+  readonly denied: string[] = [];
+  /** Stands before every call that is allowed. */
+  intercept: Interceptor | undefined;
+  readonly #speed: number;
+  readonly #home = mkdtempSync(join(tmpdir(), 'sagaline-rehearsal-'));
+  readonly #stopping = new AbortController();
+  readonly #triggers: Promise<unknown>[] = [];
+
+  private constructor(aws: StandIns, tls: Rehearsal['tls'], { cdkOut, stack, speed }: RehearsalOptions) {
+    this.aws = aws;
+    this.tls = tls;
+    this.template = new Template(cdkOut, stack);
+    this.#speed = speed;
+    setMaxListeners(0, this.#stopping.signal);
+  }
+
+  /** Creates the resources. Then come `migrate` and `startTriggers`. */
+  static async create(options: RehearsalOptions): Promise<Rehearsal> {
+    const password = randomUUID();
+    const rehearsal = new Rehearsal(
+      await startStandIns(options.databaseUrl),
+      await startTlsFront(options.databaseUrl, password),
+      options,
+    );
+    rehearsal.aws.secrets.values.set(SECRET_ARN, { username: new URL(options.databaseUrl).username, password });
+    await rehearsal.#createResources();
+    rehearsal.#enforceRoles();
+    return rehearsal;
+  }
+
+  /** The one function or queue whose logical id holds `name`. */
+  function(name: string): LocalFunction {
+    return this.functions.get(this.#idOf('AWS::Lambda::Function', `${name}Function`)) as LocalFunction;
+  }
+
+  queueUrl(name: string): string {
+    return this.template.values.get(this.#idOf('AWS::SQS::Queue', name)) as string;
+  }
+
+  /** What the custom resource's provider does at a deploy. */
+  migrate(RequestType = 'Create'): Promise<Json> {
+    const [[, properties]] = this.template.ofType('Custom::SagalineMigration') as [[string, Json]];
+    return this.function('Migrate').invoke({ RequestType, ResourceProperties: this.template.resolve(properties) });
+  }
+
+  startTriggers(): void {
+    for (const [, { ScheduleExpression, Target }] of this.template.ofType('AWS::Scheduler::Schedule')) {
+      const minutes = Number(/^rate\((\d+) minutes?\)$/.exec(ScheduleExpression)?.[1]);
+      this.#triggers.push(this.#schedule(Target, (minutes * 60_000) / this.#speed));
+    }
+    for (const [, mapping] of this.template.ofType('AWS::Lambda::EventSourceMapping'))
+      for (let batch = 0; batch < MAX_BATCHES; batch++) this.#triggers.push(this.#consume(mapping));
+  }
+
+  /** A signed request to the HTTP API. */
+  async request(method: string, target: string, body?: object): Promise<{ status: number; body: Json }> {
+    const routeKeys = this.template.ofType('AWS::ApiGatewayV2::Route').map(([, { RouteKey }]) => RouteKey);
+    const event = gatewayEvent(routeKeys, method, target, body && JSON.stringify(body));
+    if (!event) return { status: 404, body: { message: 'Not Found' } };
+    const response = await this.function('Api').invoke(event);
+    return {
+      status: response.statusCode,
+      body: JSON.parse(Buffer.from(response.body, response.isBase64Encoded ? 'base64' : 'utf8').toString()),
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#stopping.abort();
+    for (const each of this.functions.values()) each.killAll();
+    await Promise.all(this.#triggers);
+    for (const each of this.functions.values()) each.killAll();
+    this.tls.close();
+    await this.aws.close();
+    rmSync(this.#home, { recursive: true });
+  }
+
+  #idOf(type: string, name: string): string {
+    const ids = this.template.ofType(type).flatMap(([id]) => (id.includes(name) ? id : []));
+    if (ids.length !== 1) throw new Error(`${ids.length} resources of type ${type} match ${name}.`);
+    return ids[0] as string;
+  }
+
+  async #createResources(): Promise<void> {
+    const { template, aws, tls } = this;
+    const { values } = template;
+    for (const [id] of template.ofType('AWS::RDS::DBCluster')) {
+      values.set(id, CLUSTER_ARN.split(':').at(-1) as string);
+      values.set(`${id}.Endpoint.Address`, 'localhost').set(`${id}.Endpoint.Port`, String(tls.port));
+    }
+    for (const [id] of template.ofType('AWS::SecretsManager::SecretTargetAttachment')) values.set(id, SECRET_ARN);
+
+    const deadLettersFirst = template
+      .ofType('AWS::SQS::Queue')
+      .sort(([, a], [, b]) => Number(!b?.RedrivePolicy) - Number(!a?.RedrivePolicy));
+    for (const [id, { FifoQueue, VisibilityTimeout = 30, RedrivePolicy } = {}] of deadLettersFirst) {
+      const url = await aws.sqs.create(FifoQueue ? `${id}.fifo` : id, {
+        VisibilityTimeout: String(Math.ceil(VisibilityTimeout / this.#speed)),
+        ...(RedrivePolicy && { RedrivePolicy: JSON.stringify(template.resolve(RedrivePolicy)) }),
+      });
+      values.set(id, url).set(`${id}.Arn`, queueArn(url));
+    }
+
+    for (const [id, properties] of template.ofType('AWS::Lambda::Function')) {
+      const variables = template.resolve(properties.Environment?.Variables ?? {});
+      if (!variables.SAGALINE_DEPLOYMENT) continue;
+      if (properties.Runtime !== 'nodejs24.x') throw new Error(`${id} does not run on Node 24.`);
+      if (variables.NODE_EXTRA_CA_CERTS === RDS_CA) variables.NODE_EXTRA_CA_CERTS = tls.caFile;
+      // Away from any node_modules, so that the bundle must hold all that it needs.
+      const directory = join(this.#home, id);
+      cpSync(template.assetOf(properties), directory, { recursive: true });
+      const env = { ...variables, ...awsEnvironment(aws.endpoint.url, id) };
+      this.functions.set(
+        id,
+        new LocalFunction({ directory, handler: properties.Handler, timeoutSeconds: properties.Timeout, env }),
+      );
+    }
+  }
+
+  #enforceRoles(): void {
+    const allowed = new Set<string>();
+    this.aws.endpoint.intercept = async (call, answer) => {
+      const needs = call.resources.map((resource) => [call.action, resource] as [string, string]);
+      // The Data API reads the secret as its caller.
+      if (call.input.secretArn) needs.push(['secretsmanager:GetSecretValue', call.input.secretArn]);
+      for (const need of this.functions.has(call.caller) ? needs : []) {
+        const text = `${call.caller} ${need.join(' ')}`;
+        if (allowed.has(text) || (this.template.allows(call.caller, ...need) && allowed.add(text))) continue;
+        this.denied.push(text);
+        throw new AwsError('AccessDeniedException', text, 403);
+      }
+      return this.intercept ? this.intercept(call, answer) : answer();
+    };
+  }
+
+  /** False once the rehearsal is over. */
+  #pause(ms: number): Promise<boolean> {
+    return sleep(ms, true, { signal: this.#stopping.signal }).catch(() => false);
+  }
+
+  /** Fires early, late and now and then twice. */
+  async #schedule({ Arn, Input }: Json, interval: number): Promise<void> {
+    const target = this.functions.get(Arn['Fn::GetAtt'][0]) as LocalFunction;
+    const gaps = [1, 0.4, 1.6, 0, 2];
+    let tick = 0;
+    let running = 0;
+    do {
+      if (running === MAX_OVERLAP) continue;
+      running++;
+      target
+        .invoke(JSON.parse(Input))
+        .catch(() => {})
+        .then(() => running--);
+    } while (await this.#pause(interval * (gaps[tick++ % gaps.length] as number)));
+  }
+
+  async #consume({ FunctionName, EventSourceArn, BatchSize, FunctionResponseTypes }: Json): Promise<void> {
+    const { sqs } = this.aws;
+    const target = this.functions.get(FunctionName.Ref) as LocalFunction;
+    const QueueUrl = this.template.values.get(EventSourceArn['Fn::GetAtt'][0]) as string;
+    while (!this.#stopping.signal.aborted) {
+      const batch: Received[] = [];
+      for (let size = -1; size < batch.length && batch.length + 10 <= BatchSize; ) {
+        size = batch.length;
+        batch.push(...(await sqs.receive(QueueUrl)));
+      }
+      if (batch.length === 0 || this.#stopping.signal.aborted) {
+        await this.#pause(RECEIVE_INTERVAL);
+        continue;
+      }
+      const response = await target.invoke(sqsEvent(QueueUrl, batch)).catch(() => undefined);
+      if (!response) continue;
+      const failed = FunctionResponseTypes?.includes('ReportBatchItemFailures') ? response.batchItemFailures : [];
+      const done = batch.filter(
+        ({ MessageId }) => !failed.some(({ itemIdentifier }: Json) => itemIdentifier === MessageId),
+      );
+      // A receipt runs out with its visibility timeout.
+      for (const { ReceiptHandle } of done)
+        await sqs.call('DeleteMessage', { QueueUrl, ReceiptHandle }).catch(() => {});
+    }
+  }
+}
