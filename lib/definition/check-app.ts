@@ -56,7 +56,9 @@ function nonArrays(app: App): string[] {
   const lists = [
     ...TOPICS.map((topic) => [`topics['${topic}']`, app.topics[topic] ?? []] as const),
     ...app.sagas.flatMap(({ type, '~spec': spec }) =>
-      (['sends', 'publishes', 'upgrades'] as const).map((key) => [`"${key}" of saga "${type}"`, spec[key]] as const),
+      (['sends', 'publishes', 'keys', 'upgrades'] as const).map(
+        (key) => [`"${key}" of saga "${type}"`, spec[key]] as const,
+      ),
     ),
   ];
   return lists.filter(([, list]) => !Array.isArray(list)).map(([where]) => where);
@@ -112,6 +114,8 @@ function* checkBindingOptions(type: string, { kind, event, handler, ...options }
 
 function* checkBy(type: string, keys: readonly string[], { kind, event, sagaId, by = {} }: EventBinding): Causes {
   const where = `The .${kind}() for "${event.type}" in saga "${type}"`;
+  if (typeof by !== 'object' || by === null || Array.isArray(by))
+    return yield `${where} has a bad "by". Give the key's name and the event's field: by: { payment: 'paymentId' }.`;
   const names = Object.keys(by);
   if (names.length + Number(sagaId !== undefined) > 1)
     yield `${where} finds its instance in two ways. Give it either sagaId or one key in "by".`;

@@ -1,4 +1,7 @@
 import { SagalineError } from '../definition/errors.js';
+import { toId } from '../definition/limits.js';
+import { suggest } from '../definition/nearest.js';
+import type { SagaRules } from './rules.js';
 
 /** Whose queue a message belongs in: an instance's, that of a second key no instance has yet, or nobody's. */
 export interface Address {
@@ -16,6 +19,15 @@ export type Owners = Map<string, string>;
 /** A second key's stored form. A name holds no space. */
 export function toSecondKey(name: string, value: string): string {
   return `${name} ${value}`;
+}
+
+/** The stored form of a key that a user names. */
+export function toDeclaredKey({ type, spec }: SagaRules, name: string, value: unknown): string {
+  if (spec.keys.includes(name)) return toSecondKey(name, toId(`The ${name} key`, value));
+  throw new SagalineError(
+    'invalid-input',
+    `Saga "${type}" does not declare the key "${name}". Add it to "keys".${suggest(String(name), spec.keys)}`,
+  );
 }
 
 export function readSecondKey(secondKey: string): { name: string; value: string } {

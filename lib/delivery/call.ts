@@ -7,7 +7,7 @@ import type { AnyDefinition, Message, Metadata } from '../definition/message.js'
 import { suggest } from '../definition/nearest.js';
 import type { AnyHandler } from '../definition/saga.js';
 import type { DeadlineKey, MessageInfo, SagaContext } from '../definition/saga-context.js';
-import { toSecondKey } from './address.js';
+import { toDeclaredKey } from './address.js';
 import type { DeadlineRef, Incoming, NewDeadline } from './model.js';
 import { toError } from './route.js';
 import type { SagaRules } from './rules.js';
@@ -144,10 +144,7 @@ class Context implements SagaContext {
   };
 
   readonly associate: SagaContext['associate'] = (name, value) => {
-    const { type, spec } = this.#call.rules;
-    if (!spec.keys.includes(name))
-      refuse(`Saga "${type}" does not declare the key "${name}". Add it to "keys".${suggest(String(name), spec.keys)}`);
-    this.#open().secondKeys.push(toSecondKey(name, toId(`The ${name} key`, value)));
+    this.#open().secondKeys.push(toDeclaredKey(this.#call.rules, name, value));
   };
 
   readonly end: SagaContext['end'] = () => {

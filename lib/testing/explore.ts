@@ -9,7 +9,7 @@ import { type Scenario, type ScenarioOptions, startEngine, toScenario } from './
 import { situationOf } from './situation.js';
 
 export interface ExploreOptions extends ScenarioOptions {
-  /** They keep their order within a topic. */
+  /** They keep their order within a topic; those that go by a second key, only with that key's others. */
   readonly events: Events;
   /** By command type: the events that answer it. A reply may come late, and one in each order may come twice. */
   readonly replies?: Replies | undefined;

@@ -1,11 +1,11 @@
-import type { Topic } from '../definition/message.js';
+import { TOPICS, type Topic } from '../definition/message.js';
 import { deliver, type Host, type Turn } from '../delivery/deliver.js';
 import type { Subject } from '../delivery/instance-run.js';
 import type { Barrier, Incoming, InstanceChanges, Partition } from '../delivery/model.js';
-import { advance, routePage } from '../delivery/page.js';
-import { hasReached } from '../delivery/partition.js';
+import { type Arrival, advance, routePage } from '../delivery/page.js';
+import { hasReached, partitionOf } from '../delivery/partition.js';
 import type { SagaRules } from '../delivery/rules.js';
-import type { MemoryStore, StoredDeadline } from './memory-store.js';
+import type { MemoryStore, Place, StoredDeadline } from './memory-store.js';
 import type { MemoryTopics } from './memory-topics.js';
 
 /** What one page of one saga type works with. */
@@ -25,6 +25,14 @@ async function commit(poll: Poll, turns: readonly Turn[]): Promise<{ taken: numb
   return { taken, changes: [...changes.values()] };
 }
 
+/** An event goes straight to its key's instance when nothing waits ahead of it. */
+function placeOf({ rules, store }: Poll, arrival: Arrival): Place {
+  const sagaId = store.owners.get(arrival.secondKey ?? '');
+  if (sagaId === undefined || store.queueOf(arrival).length > 0) return arrival;
+  const partition = partitionOf(sagaId, rules.settings.partitions);
+  return store.unblocked().some((each) => each.partition === partition) ? { sagaId, partition } : arrival;
+}
+
 /** Delivers the next page of events. Null when there is none to read. */
 export async function readPage(poll: Poll): Promise<InstanceChanges[] | null> {
   const { rules, store, topics, now, limits } = poll;
@@ -38,10 +46,12 @@ export async function readPage(poll: Poll): Promise<InstanceChanges[] | null> {
   const wanted = read.filter(({ topic, type }) => rules.reads[topic].includes(type));
   const { arrivals, blocked } = routePage(rules, partitions, wanted);
 
-  const subjects = new Map<string | null, Subject>();
+  const subjects = new Map<string, Subject>();
   const turns = arrivals.map((arrival): Turn => {
-    const subject = subjects.get(arrival.sagaId) ?? store.load(arrival, limits?.run);
-    if (arrival.sagaId !== null) subjects.set(arrival.sagaId, subject);
+    const place = placeOf(poll, arrival);
+    const name = JSON.stringify([place.sagaId, place.secondKey ?? null]);
+    const subject = subjects.get(name) ?? store.load(place, limits?.run);
+    if (place.sagaId !== null || place.secondKey) subjects.set(name, subject);
     return { subject, message: arrival.message, route: arrival.route };
   });
   const { taken, changes } = await commit(poll, turns);
@@ -58,15 +68,24 @@ const JUST_AFTER = 0.5;
 /** Works on the queue that has been due longest. Null when none is due. */
 export async function workQueue(poll: Poll): Promise<InstanceChanges[] | null> {
   const { store, topics, now, limits } = poll;
-  const isPast = (partition: number): boolean =>
-    hasReached((store.partitions[partition] as Partition).checkpoints, topics.heads);
-  const [row] = [...store.undelivered.values()]
+  const rows = [...store.undelivered.values()];
+  const hasRead = ({ checkpoints }: Partition): boolean => hasReached(checkpoints, topics.heads);
+  // Any event that is still to be read or tried may claim a second key.
+  const isSettled =
+    store.partitions.every(hasRead) &&
+    !rows.some(
+      ({ sagaId, message, standing }) =>
+        sagaId !== null && TOPICS.includes(message.topic as Topic) && standing.dueAt !== null && !standing.afterBarrier,
+    );
+  const isPast = ({ secondKey, partition }: Place): boolean =>
+    secondKey ? isSettled : hasRead(store.partitions[partition] as Partition);
+  const [row] = rows
     .filter(({ standing: { dueAt } }) => dueAt !== null && dueAt <= now)
-    .filter(({ standing, partition }) => !standing.afterBarrier || isPast(partition))
+    .filter((each) => !each.standing.afterBarrier || isPast(each))
     .sort((a, b) => Number(a.standing.dueAt) - Number(b.standing.dueAt));
   if (!row) return null;
   const loaded = store.load(row, limits?.run);
-  const subject = isPast(row.partition) ? { ...loaded, passedAt: now + JUST_AFTER } : loaded;
+  const subject = isPast(row) ? { ...loaded, passedAt: now + JUST_AFTER } : loaded;
   return (await commit(poll, [{ subject }])).changes;
 }
 

@@ -13,7 +13,7 @@ import type { StoredCommandFailure } from '../delivery/route.js';
 import { rulesOf, type SagaRules } from '../delivery/rules.js';
 import type { Settings } from '../settings/settings.js';
 import { fireDeadline, type Poll, readPage, workQueue } from './memory-consumer.js';
-import { type Address, MemoryStore, type StoredDeadline } from './memory-store.js';
+import { MemoryStore, type Place, type StoredDeadline } from './memory-store.js';
 import { MemoryTopics } from './memory-topics.js';
 
 export interface Consumer {
@@ -21,7 +21,7 @@ export interface Consumer {
   readonly store: MemoryStore;
 }
 
-export interface SentCommand extends Envelope, Address {
+export interface SentCommand extends Envelope, Place {
   readonly sagaType: string;
   readonly sagaId: string;
   readonly sentAt: number;
@@ -35,6 +35,7 @@ export interface Timer {
   readonly name: string;
   readonly sagaType: string;
   readonly sagaId: string | null;
+  readonly secondKey?: string | null | undefined;
 }
 
 // More messages than this at one instant are taken for an endless loop.
@@ -151,9 +152,10 @@ export class MemoryEngine {
       for (const { dueAt, type, sagaId } of store.allDeadlines()) {
         timers.push({ dueAt, kind: 'deadline', name: type, sagaType, sagaId });
       }
-      for (const { standing, message, sagaId } of store.undelivered.values()) {
+      for (const { standing, message, sagaId, secondKey } of store.undelivered.values()) {
         const kind = standing.afterBarrier ? 'start timeout' : 'retry';
-        if (standing.dueAt !== null) timers.push({ dueAt: standing.dueAt, kind, name: message.type, sagaType, sagaId });
+        if (standing.dueAt !== null)
+          timers.push({ dueAt: standing.dueAt, kind, name: message.type, sagaType, sagaId, secondKey });
       }
     }
     return timers.filter(({ dueAt }) => dueAt > this.now).sort((a, b) => a.dueAt - b.dueAt);
@@ -214,6 +216,8 @@ export class MemoryEngine {
 
   #fireNext(poll: Poll): Promise<InstanceChanges[]> | null {
     const { rules, store } = poll;
+    // An event that goes by a second key can come through any partition.
+    const lowest = (topic: Topic): number => Math.min(...store.partitions.map(({ checkpoints }) => checkpoints[topic]));
     const mayFire = ({ sagaId, partition, dueAt, scheduledAt }: StoredDeadline): boolean =>
       !waitsFor(rules.settings, {
         hasEarlier: [...(store.deadlines.get(sagaId)?.values() ?? [])].some((other) => other.dueAt < dueAt),
@@ -225,8 +229,11 @@ export class MemoryEngine {
             command.sentAt <= Math.max(dueAt, scheduledAt),
         ),
         barrier: { at: this.now, heads: this.topics.heads },
-        checkpoints: (store.partitions[partition] as Partition).checkpoints,
-        hasUndelivered: store.queueOf(sagaId).length > 0,
+        checkpoints:
+          rules.spec.keys.length > 0
+            ? { 'event-store': lowest('event-store'), capture: lowest('capture') }
+            : (store.partitions[partition] as Partition).checkpoints,
+        hasUndelivered: store.hasUndelivered(sagaId),
       });
     const due = store.allDeadlines().filter(({ dueAt, queued }) => dueAt <= this.now && !queued);
     const next = due.sort(byFiringOrder).find(mayFire);

@@ -1,3 +1,4 @@
+import { type Address, isSameAddress, type Owners } from '../delivery/address.js';
 import { deadlineSlot } from '../delivery/call.js';
 import type { Subject } from '../delivery/instance-run.js';
 import type {
@@ -12,8 +13,7 @@ import type {
 } from '../delivery/model.js';
 import { WAITING } from '../delivery/queue.js';
 
-export interface Address {
-  readonly sagaId: string | null;
+export interface Place extends Address {
   readonly partition: number;
 }
 
@@ -21,13 +21,13 @@ export interface StoredInstance extends Instance {
   readonly endedAt: number | null;
 }
 
-export interface StoredMessage extends Address {
+export interface StoredMessage extends Place {
   readonly seq: number;
   readonly message: Incoming;
   readonly standing: Standing;
 }
 
-export interface StoredDeadline extends NewDeadline, Address {
+export interface StoredDeadline extends NewDeadline, Place {
   readonly sagaId: string;
   readonly scheduledAt: number;
   /** It has joined its instance's queue. The row stays, so that it can still be cancelled. */
@@ -41,6 +41,8 @@ export class MemoryStore {
   undelivered = new Map<number, StoredMessage>();
   /** By instance, then by `deadlineSlot`. */
   deadlines = new Map<string, ReadonlyMap<string, StoredDeadline>>();
+  /** Pages change it in place, since every page here commits. */
+  owners: Owners = new Map();
   partitions: readonly Partition[];
   halted = false;
   #seq = 0;
@@ -62,8 +64,15 @@ export class MemoryStore {
     return [...this.deadlines.values()].flatMap((slots) => [...slots.values()]);
   }
 
-  queueOf(sagaId: string): StoredMessage[] {
-    return [...this.undelivered.values()].filter((row) => row.sagaId === sagaId);
+  queueOf(address: Address): StoredMessage[] {
+    return [...this.undelivered.values()].filter((row) => isSameAddress(row, address));
+  }
+
+  /** Whether anything waits in an instance's queue, or in that of a second key it has. */
+  hasUndelivered(sagaId: string): boolean {
+    return [...this.undelivered.values()].some(
+      (row) => (row.sagaId ?? this.owners.get(row.secondKey ?? '')) === sagaId,
+    );
   }
 
   /** The partitions in which no unreadable or id-less message is failing. */
@@ -76,9 +85,12 @@ export class MemoryStore {
     return this.partitions.filter(({ partition }) => !blocked.has(partition));
   }
 
-  /** An instance with the first `run` messages of each lane, or the one id-less message `seq`. */
-  load({ sagaId, partition, seq }: Address & { readonly seq?: number }, run = Infinity): Subject {
-    const rows = sagaId === null ? [this.undelivered.get(seq ?? 0) ?? []].flat() : this.queueOf(sagaId);
+  /** An instance or a second key with the first `run` messages of each lane, or the one id-less message `seq`. */
+  load({ sagaId, secondKey, partition, seq }: Place & { readonly seq?: number }, run = Infinity): Subject {
+    const rows =
+      sagaId === null && !secondKey
+        ? [this.undelivered.get(seq ?? 0) ?? []].flat()
+        : this.queueOf({ sagaId, secondKey });
     const counts: Record<Lane, number> = { main: 0, 'event-store': 0, capture: 0 };
     const undelivered = rows.flatMap(({ seq, message, standing }): Undelivered[] => {
       const place = ++counts[standing.lane];
@@ -87,12 +99,13 @@ export class MemoryStore {
       return place > run + 1 ? [] : [{ seq, message, standing, cancelled, cut: place > run }];
     });
     const instance = this.instances.get(sagaId ?? '') ?? null;
-    return { sagaId, partition, instance, undelivered, passedAt: this.partitions[partition]?.passedAt ?? null };
+    const passedAt = secondKey ? null : (this.partitions[partition]?.passedAt ?? null);
+    return { sagaId, secondKey, partition, instance, undelivered, passedAt, owners: this.owners };
   }
 
-  enqueue({ sagaId, partition }: Address, message: Incoming, standing: Standing): void {
+  enqueue({ sagaId, secondKey, partition }: Place, message: Incoming, standing: Standing): void {
     const seq = ++this.#seq;
-    this.undelivered.set(seq, { seq, sagaId, partition, message, standing });
+    this.undelivered.set(seq, { seq, sagaId, secondKey, partition, message, standing });
   }
 
   commit(changes: InstanceChanges, now: number): void {
@@ -107,7 +120,16 @@ export class MemoryStore {
     }
     for (const { message, standing } of changes.added) this.enqueue(changes, message, standing);
     for (const moved of changes.moved) this.enqueue(moved, moved.message, { ...WAITING, dueAt: now });
+    for (const { secondKey } of [changes, ...changes.associated]) if (secondKey) this.release(secondKey, now);
     this.halted ||= changes.failures.some(({ decision }) => decision === 'halt');
+  }
+
+  /** Makes the events that are held for a second key due, if an instance has it. */
+  release(secondKey: string, now: number): void {
+    if (!this.owners.has(secondKey)) return;
+    const head = this.queueOf({ sagaId: null, secondKey }).find(({ standing }) => standing.reason === 'awaiting-start');
+    if (head)
+      this.undelivered.set(head.seq, { ...head, standing: { ...head.standing, dueAt: now, afterBarrier: false } });
   }
 
   #saveInstance(sagaId: string, { saved, restarted, steps }: InstanceChanges, now: number): void {
@@ -139,6 +161,7 @@ export class MemoryStore {
     copy.instances = new Map(this.instances);
     copy.undelivered = new Map(this.undelivered);
     copy.deadlines = new Map(this.deadlines);
+    copy.owners = new Map(this.owners);
     copy.partitions = this.partitions;
     copy.halted = this.halted;
     copy.#seq = this.#seq;

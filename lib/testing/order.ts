@@ -1,8 +1,10 @@
-import { decode } from '../definition/codec.js';
+import { decode, encode } from '../definition/codec.js';
 import type { CommandHandler } from '../definition/command-handler.js';
 import { checkMessage, toList } from '../definition/envelope.js';
 import { SagalineError } from '../definition/errors.js';
 import { type Events, type Message, TOPICS } from '../definition/message.js';
+import { findEvent } from '../definition/topics.js';
+import { route } from '../delivery/route.js';
 import { type MemoryEngine, type Timer, topicFor } from './memory-engine.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: an app's type does not name its commands.
@@ -43,14 +45,29 @@ export interface Order {
 const MAX_FIRINGS = 20;
 const MAX_LENGTH = 1000;
 
+/** The second keys that an event goes by, unless some saga finds its instance by id and so needs the topic's order. */
+function keysOf({ app, consumers }: MemoryEngine, event: Message<'event'>): string[] {
+  const { type } = event;
+  const topic = topicFor(app, event);
+  const definition = findEvent(app, topic, type);
+  if (!definition) return [];
+  const data = encode(`The data of ${type}`, definition.schema, event.data);
+  const message = { id: '', type, data, metadata: '{}', topic, position: null, time: 0 };
+  const routes = consumers.map(({ rules }) => route(rules, message)).filter((found) => found.kind === 'event');
+  const keys = routes.flatMap(({ secondKey }) => secondKey ?? []);
+  return keys.length === routes.length ? [...new Set(keys)] : [];
+}
+
 function toLines(engine: MemoryEngine, events: Events, replyTo?: string): Line[] {
   const list = toList(events);
   for (const event of list) checkMessage('event', event);
-  return TOPICS.map((topic) =>
-    list
-      .filter((event) => topicFor(engine.app, event) === topic)
-      .map((event) => ({ event, ...(replyTo && { replyTo }) })),
-  ).filter((line) => line.length > 0);
+  const lines = new Map<string, Pending[]>(TOPICS.map((topic) => [topic, []]));
+  for (const event of list) {
+    // A key's events are read by a partition of their own, so they keep their order only among themselves.
+    const name = [topicFor(engine.app, event), ...keysOf(engine, event)].join('\0');
+    lines.set(name, [...(lines.get(name) ?? []), { event, ...(replyTo && { replyTo }) }]);
+  }
+  return [...lines.values()].filter((line) => line.length > 0);
 }
 
 export function beginOrder(engine: MemoryEngine, events: Events): Order {
@@ -58,7 +75,11 @@ export function beginOrder(engine: MemoryEngine, events: Events): Order {
 }
 
 const isSameTimer = (a: Timer, b: Timer): boolean =>
-  a.kind === b.kind && a.name === b.name && a.sagaType === b.sagaType && a.sagaId === b.sagaId;
+  a.kind === b.kind &&
+  a.name === b.name &&
+  a.sagaType === b.sagaType &&
+  a.sagaId === b.sagaId &&
+  a.secondKey === b.secondKey;
 
 const firedIn = (steps: readonly Step[]): Timer[] => steps.flatMap((step) => ('due' in step ? step.due : []));
 

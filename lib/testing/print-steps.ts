@@ -1,6 +1,8 @@
 import { inspect } from 'node:util';
 import { pascalCase } from 'change-case';
 import type { Message } from '../definition/message.js';
+import { readSecondKey } from '../delivery/address.js';
+import type { Timer } from './memory-engine.js';
 import type { Pending, Step } from './order.js';
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
@@ -41,10 +43,15 @@ function printDuration(ms: number): string {
 const note = ({ replyTo, isCopy }: Pending): string[] =>
   replyTo ? [`reply to ${replyTo}${isCopy ? ', again' : ''}`] : [];
 
+function printTimer({ kind, name, sagaType, sagaId, secondKey }: Timer): string {
+  const key = secondKey && readSecondKey(secondKey);
+  return `${kind} ${name} of ${sagaType} ${key ? `by ${key.name} ${quote(key.value)}` : quote(sagaId)}`;
+}
+
 /** A step as a line of a test whose scenario is called `s`. */
 export function printStep(step: Step): string {
   if ('advance' in step) {
-    const due = step.due.map(({ kind, name, sagaType, sagaId }) => `${kind} ${name} of ${sagaType} ${quote(sagaId)}`);
+    const due = step.due.map(printTimer);
     return `await s.advance('${printDuration(step.advance)}'); // ${[...new Set(due)].join('; ')}`;
   }
   const events = step.deliver.map(({ event }) => printEvent(event)).join(', ');

@@ -9,8 +9,10 @@ import type { AnyCommand, AnyDefinition, AnyEvent, DataOf, Events, Message } fro
 import { suggest } from '../definition/nearest.js';
 import type { SagaDefinition } from '../definition/saga.js';
 import type { Source } from '../definition/saga-context.js';
+import { keyTaken, type Owners, readSecondKey, toDeclaredKey } from '../delivery/address.js';
 import { messageInfo } from '../delivery/call.js';
 import type { UndeliveredReason, UndeliveredStatus } from '../delivery/model.js';
+import type { SagaRules } from '../delivery/rules.js';
 import { readState, type State, writeState } from '../delivery/state.js';
 import type { SagaInstance } from '../runtime/connect.js';
 import { resolveSettings } from '../settings/resolve.js';
@@ -28,6 +30,8 @@ export interface ScenarioOptions {
 export interface UndeliveredMessage {
   readonly sagaType: string;
   readonly sagaId: string | null;
+  /** In place of `sagaId`, for an event whose second key no instance has yet. */
+  readonly secondKey?: { readonly name: string; readonly value: string };
   readonly messageId: string;
   readonly type: string;
   readonly topic: Source;
@@ -39,6 +43,11 @@ export interface UndeliveredMessage {
   readonly nextAttemptAt: Date | null;
 }
 
+interface SeedOptions {
+  /** The second keys that it has, by name. */
+  readonly keys?: Readonly<Record<string, string | number>>;
+}
+
 /** An app running in memory. Await each step before the next call. */
 export interface Scenario {
   /** Stores the events together and delivers them in order, then whatever the sagas publish. */
@@ -48,9 +57,14 @@ export interface Scenario {
   /** The latest command of this type that has not failed yet uses up its attempts. */
   failCommand(command: AnyCommand, error: Error | string): Promise<void>;
   /** Stores an active instance, with no deadlines. */
-  seed<State>(saga: SagaDefinition<State>, id: string | number, state: NoInfer<State>): void;
+  seed<State>(saga: SagaDefinition<State>, id: string | number, state: NoInfer<State>, options?: SeedOptions): void;
   /** Stores an active instance as earlier code left it: `stored` is JSON that has had `upgradeCount` upgrades. */
-  seed(saga: SagaDefinition, id: string | number, stored: unknown, options: { upgradeCount: number }): void;
+  seed(
+    saga: SagaDefinition,
+    id: string | number,
+    stored: unknown,
+    options: SeedOptions & { upgradeCount: number },
+  ): void;
   find<State>(saga: SagaDefinition<State>, id: string | number): SagaInstance<State> | null;
   /** The data of each command of this type that was sent, in order. */
   sent<C extends AnyCommand>(command: C): DataOf<C>[];
@@ -111,6 +125,15 @@ function toSeed(saga: SagaDefinition, state: unknown, upgradeCount: number | und
   return { json: JSON.stringify(state) ?? 'null', upgradeCount };
 }
 
+function toSeedKeys(rules: SagaRules, owners: Owners, keys: SeedOptions['keys'] = {}): string[] {
+  return Object.entries(keys).map(([name, value]) => {
+    const key = toDeclaredKey(rules, name, value);
+    const owner = owners.get(key);
+    if (owner !== undefined) throw keyTaken(key, owner);
+    return key;
+  });
+}
+
 const toDate = (time: number | null): Date | null => (time === null ? null : new Date(time));
 
 export function toScenario(engine: MemoryEngine): Scenario {
@@ -140,13 +163,23 @@ export function toScenario(engine: MemoryEngine): Scenario {
         if (index < 0) refuse(`There is no ${command.type} to fail. First deliver the event that sends one.`);
         return engine.failCommand(index, error);
       }),
-    seed(saga: SagaDefinition, id: string | number, state: unknown, options?: { upgradeCount: number }): void {
+    seed(
+      saga: SagaDefinition,
+      id: string | number,
+      state: unknown,
+      options?: SeedOptions & { upgradeCount?: number },
+    ): void {
       const { rules, store } = consumerOf(idle(), saga);
       const sagaId = toId('The saga id', id);
-      if (store.instances.has(sagaId) || store.queueOf(sagaId).length > 0) {
+      if (store.instances.has(sagaId) || store.queueOf({ sagaId }).length > 0) {
         refuse(`${JSON.stringify(sagaId)} is already in use. Seed an instance once, before its events.`);
       }
       const { json, upgradeCount } = toSeed(rules.saga, state, options?.upgradeCount);
+      const keys = toSeedKeys(rules, store.owners, options?.keys);
+      for (const key of keys) {
+        store.owners.set(key, sagaId);
+        store.release(key, engine.now);
+      }
       store.instances.set(sagaId, { state: json, upgradeCount, ended: false, endedAt: null, version: 1 });
     },
     find<State>(saga: SagaDefinition<State>, id: string | number): SagaInstance<State> | null {
@@ -161,11 +194,19 @@ export function toScenario(engine: MemoryEngine): Scenario {
     published: (event) => dataOf('event', event, idle().published),
     undelivered: () =>
       idle().consumers.flatMap(({ rules, store }) =>
-        [...store.undelivered.values()].map(({ sagaId, message, standing }) => {
+        [...store.undelivered.values()].map(({ sagaId, secondKey, message, standing }) => {
           const { id, type, topic, position } = messageInfo(message);
           const { status, reason, attempts, error, dueAt } = standing;
           const where = { sagaType: rules.type, sagaId, messageId: id, type, topic, position };
-          return { ...where, status, reason, attempts, error, nextAttemptAt: toDate(dueAt) };
+          return {
+            ...where,
+            ...(secondKey && { secondKey: readSecondKey(secondKey) }),
+            status,
+            reason,
+            attempts,
+            error,
+            nextAttemptAt: toDate(dueAt),
+          };
         }),
       ),
   };

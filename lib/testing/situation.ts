@@ -19,6 +19,7 @@ function describeEngine({ now, consumers, topics, commands, published }: MemoryE
   const stores = consumers.map(({ store }) => [
     store.halted,
     sorted([...store.instances]),
+    sorted([...store.owners]),
     sorted(store.allDeadlines().map((row) => [row.sagaId, row.key, row.dueAt, row.queued, content(row)])),
     [...store.undelivered.values()].map(({ sagaId, message, standing }) => [sagaId, content(message), standing]),
     store.halted ? [] : topics.after(store.partitions.map(({ checkpoints }) => checkpoints)).map(content),

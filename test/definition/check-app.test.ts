@@ -24,6 +24,7 @@ const appOf = (options) =>
     ...options,
   });
 const withSaga = (definition) => appOf({ sagas: [definition] });
+const keyed = order({ keys: ['payment', 'parcel'] });
 const late = { deadlines: { late: z.void() } };
 
 describe('checking an app', () => {
@@ -89,6 +90,14 @@ describe('checking an app', () => {
       withSaga(order().on(Paid, { ...byId, ifMissing: 'wait' }, keep)),
       /ifMissing.*'hold' or 'skip'/,
     ],
+    ['keys that are not a list', withSaga(order({ keys: 'payment' })), /"keys".*array/],
+    ['a key with a space in its name', withSaga(order({ keys: ['a b'] })), /key name "a b"/],
+    ['an undeclared key', withSaga(keyed.on(Paid, { by: { paymnt: 'id' } }, keep)), /Add it to "keys".*"payment"/],
+    ['a key without its field', withSaga(keyed.on(Paid, { by: 'payment' }, keep)), /bad "by".*by: \{ payment/],
+    ['an empty by', withSaga(keyed.on(Paid, { by: {} }, keep)), /incomplete \.on\(\)/],
+    ['two keys in one by', withSaga(keyed.on(Paid, { by: { payment: 'id', parcel: 'id' } }, keep)), /two ways/],
+    ['a key beside sagaId', withSaga(keyed.on(Paid, { ...byId, by: { payment: 'id' } }, keep)), /two ways/],
+    ['a start by a key', withSaga(keyed.start(Paid, { by: { payment: 'id' } }, keep)), /\.start\(\).*option "by"/],
     ['a start and an on for one event', withSaga(order().on(Placed, byId, keep)), /two \.start\(\) or \.on\(\)/],
     [
       'two afterEnd for one event',

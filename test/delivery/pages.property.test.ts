@@ -102,7 +102,7 @@ async function runCore(config: Config, script: Script, partitions: number, noise
       };
       const [first, second] = roll(2) ? [readPage, workQueue] : [workQueue, readPage];
       const due = () =>
-        store.allDeadlines().find(({ dueAt, sagaId }) => dueAt <= now && store.queueOf(sagaId).length === 0);
+        store.allDeadlines().find(({ dueAt, sagaId }) => dueAt <= now && store.queueOf({ sagaId }).length === 0);
       const page = (await first(poll)) ?? (await second(poll)) ?? (due() && (await fireDeadline(poll, due())));
       if (!page) return;
       committed.push(...page.map((changes) => ({ ...changes, now })));
@@ -129,7 +129,7 @@ async function runCore(config: Config, script: Script, partitions: number, noise
         steps.map((step) => `${nameOf(step)} ${step.skipped ?? 'applied'} at ${now}`),
       ),
       commands: own.flatMap(({ commands }) => commands.map(({ data }) => JSON.parse(data))),
-      undelivered: store.queueOf(id).map(nameOf).sort(),
+      undelivered: store.queueOf({ sagaId: id }).map(nameOf).sort(),
     };
   });
 }

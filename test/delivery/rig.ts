@@ -54,7 +54,7 @@ export function rig(saga, consumer = {}, more = {}) {
     /** Every step so far: a message's type, and the reason if it was skipped. */
     steps,
     state: () => JSON.parse(store.instances.get('k')?.state ?? 'null'),
-    queue: () => store.queueOf('k').map(({ message, standing }) => ({ type: message.type, ...standing })),
+    queue: () => store.queueOf({ sagaId: 'k' }).map(({ message, standing }) => ({ type: message.type, ...standing })),
     enqueue: (message) => store.enqueue(address, message, { ...WAITING, dueAt: 0 }),
     /** Delivers and commits one page. Without messages it works on the queue. */
     async page(messages = [], { now = 0, passedAt = null, run = Infinity, host = hostOf() } = {}) {

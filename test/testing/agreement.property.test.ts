@@ -6,16 +6,18 @@ import * as z from 'zod';
 import { createDatabase, describePostgres } from '../support/database.js';
 
 const Data = z.object({ id: z.string(), name: z.string(), action: z.string() });
-const [Open, Step, Reply, Echo] = ['Open', 'Step', 'Reply', 'Echo'].map((type) => event(type, Data));
+const [Open, Step, Reply, Echo, Hook] = ['Open', 'Step', 'Reply', 'Echo', 'Hook'].map((type) => event(type, Data));
 const Work = command('Work', Data);
 const Doomed = command('Doomed', Data);
 const byId = { sagaId: 'id' };
+const byKey = { by: { payment: 'id' } };
 
 function act(seen = [], data, ctx) {
   if (data.action === 'send') ctx.send(Work(data));
   if (data.action === 'doom') ctx.send(Doomed(data));
   if (data.action === 'publish') ctx.publish(Echo(data));
   if (data.action === 'soon') ctx.schedule('timer', 0, { data: data.name });
+  if (data.action === 'claim') ctx.associate('payment', data.id);
   if (data.action === 'end') ctx.end();
   if (data.action === 'throw') throw new NonRetryableError('no luck');
   return [...seen, data.name];
@@ -25,11 +27,14 @@ const subject = saga('subject', {
   state: z.array(z.string()),
   sends: [Work, Doomed],
   publishes: [Echo],
+  keys: ['payment'],
   deadlines: { timer: z.string() },
 })
   .start(Open, { ...byId, restart: true }, act)
   .on(Step, { ...byId, when: ({ action }) => action !== 'filter' }, act)
   .on(Reply, byId, act)
+  .on(Hook, byKey, (seen, data, ctx) => act([...seen, 'hook'], data, ctx))
+  .afterEnd(Hook, byKey, (seen, { name }) => [...seen, `straggler ${name}`])
   .on(Echo, byId, (seen, { name }) => [...seen, `echo ${name}`])
   .afterEnd(Reply, byId, (seen, { name }) => [...seen, `late ${name}`])
   .onDeadline('timer', (seen, name) => [...seen, `timer ${name}`])
@@ -37,7 +42,7 @@ const subject = saga('subject', {
 
 const app = defineApp({
   name: 'test',
-  topics: { 'event-store': [Open, Step], capture: [Reply, Echo] },
+  topics: { 'event-store': [Open, Step], capture: [Reply, Echo, Hook] },
   sagas: [subject],
   commands: [
     handle(Work, ({ id, name }, ctx) => ctx.db.query('insert into done (id, name) values ($1, $2)', [id, name])),
@@ -49,11 +54,11 @@ const app = defineApp({
   },
 });
 
-const ROUNDS = 10;
+const ROUNDS = 14;
 const INSTANCES = 40;
 const deliveries = fc.record({
-  type: fc.constantFrom(Open, Step, Reply),
-  action: fc.constantFrom('none', 'send', 'doom', 'publish', 'soon', 'end', 'throw', 'filter'),
+  type: fc.constantFrom(Open, Step, Reply, Hook),
+  action: fc.constantFrom('none', 'claim', 'claim', 'send', 'doom', 'publish', 'soon', 'end', 'throw', 'filter'),
 });
 
 describePostgres('a scenario and the engine on PostgreSQL', () => {
@@ -76,7 +81,7 @@ describePostgres('a scenario and the engine on PostgreSQL', () => {
         const { type, action } = script[round];
         const id = ids[index];
         const message = type({ id, name: `${round}`, action });
-        await (message.type === 'Reply' ? engine.publish(message) : engine.append(id, message));
+        await (type === Reply || type === Hook ? engine.publish(message) : engine.append(id, message));
         const doomed = s.sent(Doomed).length;
         await s.deliver(message);
         if (s.sent(Doomed).length > doomed) await s.failCommand(Doomed, 'doomed');
@@ -92,7 +97,7 @@ describePostgres('a scenario and the engine on PostgreSQL', () => {
     const byInstance = (rows) => ids.map((id) => rows.filter((row) => row.id === id).map(({ name }) => name));
     expect(byInstance(done)).toEqual(byInstance(s.sent(Work)));
     expect(ids.flatMap((id) => s.find(subject, id)?.state).join()).toMatch(
-      /(?=.*echo)(?=.*late)(?=.*timer)(?=.*doomed)/,
+      /(?=.*echo)(?=.*late)(?=.*timer)(?=.*doomed)(?=.*hook)(?=.*straggler)/,
     );
   });
 });

@@ -55,6 +55,23 @@ order.afterEnd(Paid, byId, (before, data, ctx) => {
   return before;
 });
 
+const keyed = saga('keyed', { state, keys: ['payment', 'parcel'] });
+keyed.on(Paid, byId, (before) => before);
+keyed.on(Placed, { by: { payment: 'buyer.id' }, ifMissing: 'skip' }, (before) => before);
+keyed.afterEnd(Paid, { by: { parcel: ({ id }) => id } }, (before) => before);
+keyed.on(Paid, { by: { paymnt: 'id' } }, (before) => before); // error: paymnt
+keyed.on(Paid, { by: { payment: 'paymentId' } }, (before) => before); // error: "paymentId"
+keyed.on(Paid, { sagaId: 'id', by: { payment: 'id' } }, (before) => before); // error: by
+keyed.start(Paid, { by: { payment: 'id' } }, () => ({ step: 'paid' })); // error: 'by' does not exist
+bare.on(Paid, { by: { payment: 'id' } }, (before) => before); // error: 'by' does not exist
+
+keyed.on(Paid, byId, (before, { id }, ctx) => {
+  ctx.associate('payment', id);
+  ctx.associate('paymnt', id); // error: "paymnt"
+  ctx.associate('payment', undefined); // error: undefined
+  return before;
+});
+
 handle(Ship, (data) => data.address); // error: 'address' does not exist
 
 declare const shop: Scenario;
