@@ -61,7 +61,7 @@ keyed.on(Placed, { by: { payment: 'buyer.id' }, ifMissing: 'skip' }, (before) =>
 keyed.afterEnd(Paid, { by: { parcel: ({ id }) => id } }, (before) => before);
 keyed.on(Paid, { by: { paymnt: 'id' } }, (before) => before); // error: paymnt
 keyed.on(Paid, { by: { payment: 'paymentId' } }, (before) => before); // error: "paymentId"
-keyed.on(Paid, { sagaId: 'id', by: { payment: 'id' } }, (before) => before); // error: by
+keyed.on(Paid, { sagaId: 'id', by: { payment: 'id' } }, (before) => before); // error: not assignable
 keyed.start(Paid, { by: { payment: 'id' } }, () => ({ step: 'paid' })); // error: 'by' does not exist
 bare.on(Paid, { by: { payment: 'id' } }, (before) => before); // error: 'by' does not exist
 
