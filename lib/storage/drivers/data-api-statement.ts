@@ -5,13 +5,15 @@ import { SagalineError } from '../../definition/errors.js';
 // Whatever can hold a "$1" that is no parameter comes first.
 const TOKENS = new RegExp(
   [
-    /--[^\n]*/,
+    /--[^\r\n]*/,
     /\/\*/,
-    /[eE]'(?:[^'\\]|\\[\s\S]|'')*'/,
+    // A string goes on after a line end, with its escapes.
+    /[eE]'(?:[^'\\]|\\[\s\S]|''|'[ \t]*[\r\n]\s*')*'/,
     /'[^']*'/,
     /"[^"]*"/,
-    /(?<tag>\$(?:[\p{L}_][\p{L}\d_]*)?\$)[\s\S]*?\k<tag>/u,
-    /[\p{L}_][\p{L}\d_$]*/u,
+    // To PostgreSQL, all that is not ASCII is a letter.
+    /(?<tag>\$(?:[A-Za-z_\P{ASCII}][\w\P{ASCII}]*)?\$)[\s\S]*?(?:\k<tag>|$)/u,
+    /[A-Za-z_\P{ASCII}][\w$\P{ASCII}]*/u,
     /\$(?<number>\d+)(?<cast>(?=::))?/,
     /::?/,
   ]
