@@ -6,7 +6,7 @@ import type { App } from './app.js';
 import { decodeValue, encode } from './codec.js';
 import type { NewEvent } from './envelope.js';
 import { describeError, SagalineError } from './errors.js';
-import { checkDepth, toId } from './limits.js';
+import { checkDepth, LIMITS, toId } from './limits.js';
 import { type AnyEvent, checkMetadata } from './message.js';
 import { suggest } from './nearest.js';
 import { requireEvent } from './topics.js';
@@ -14,6 +14,8 @@ import { requireEvent } from './topics.js';
 type Path = readonly PropertyKey[];
 
 const FIELDS = ['type', 'data', 'id', 'stream', 'metadata'];
+/** No more fit in the limit on data, at a character and a comma each. */
+const MAX_VALUES = LIMITS.dataBytes / 2;
 
 // A double holds any 15 digits unless the exponent is extreme, so most text needs no closer look.
 const MAY_ROUND = /\d[\d.]{15}|[:,[]\s*-?[\d.]+[eE]/;
@@ -44,13 +46,16 @@ function inField<T>(field: string, check: () => T): T {
   }
 }
 
-function findRounded(value: unknown, path: Path = [], found: Path[] = []): Path[] {
-  if (typeof value === 'number' && !Number.isFinite(value)) found.push(path);
-  if (typeof value !== 'object' || value === null) return found;
-  for (const [key, child] of Object.entries(value)) {
-    if (typeof child !== 'string') findRounded(child, [...path, Array.isArray(value) ? Number(key) : key], found);
+/** The first rounded number whose path `matters`. One path is reused, since there can be millions of values. */
+function findRounded(value: unknown, matters: (path: Path) => boolean, path: PropertyKey[] = []): Path | undefined {
+  if (typeof value === 'number') return !Number.isFinite(value) && matters(path) ? path : undefined;
+  if (typeof value !== 'object' || value === null) return undefined;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    path.push(key);
+    if (findRounded((value as Record<PropertyKey, unknown>)[key], matters, path)) return path;
+    path.pop();
   }
-  return found;
+  return undefined;
 }
 
 function holds(value: unknown, path: Path): boolean {
@@ -59,21 +64,30 @@ function holds(value: unknown, path: Path): boolean {
 
 /** Refuses a number that cannot be kept exactly, unless it is under a key that the schema drops. */
 function checkNumbers(schema: z.ZodType, data: unknown): void {
-  const rounded = findRounded(data);
-  if (rounded.length === 0) return;
+  if (!findRounded(data, () => true)) return;
   const result = schema.safeParse(data);
   const firstIssue = result.error?.issues[0]?.path;
   const kept = result.success ? schema.encode(result.data) : undefined;
-  const path = rounded.find((each) => firstIssue?.every((key, index) => key === each[index]) ?? holds(kept, each));
+  const path = findRounded(data, (each) => firstIssue?.every((key, index) => key === each[index]) ?? holds(kept, each));
   if (!path) return;
   const where = path.length > 0 ? `The number at ${toDotPath(path)}` : 'The number';
   refuse(`${where} has more digits than JavaScript can hold, and would be rounded. Write it as a string.`);
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce<number>((count, child) => count + countValues(child), 1);
 }
 
 function toData({ type, schema }: AnyEvent, data: unknown): string {
   const what = `The data of ${type}`;
   if (data === undefined && !schema.safeParse(undefined).success) refuse(`It is missing, and ${type} needs it.`);
   checkDepth(what, data);
+  // Before the schema, which keeps an issue for each value that it does not like.
+  if (countValues(data) > MAX_VALUES) {
+    const text = `${what} has more than ${MAX_VALUES} values. Store the bulk elsewhere and pass a reference.`;
+    throw new SagalineError('limit-exceeded', text);
+  }
   checkNumbers(schema, data);
   return encode(what, schema, decodeValue(what, schema, data));
 }
