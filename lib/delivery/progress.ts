@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Barrier, Partition, Positions } from './model.js';
 import { type Arrival, advance } from './page.js';
+import { hasReached } from './partition.js';
 
 /** What a page did, as far as its partitions are concerned. */
 export interface PageOutcome {
@@ -12,6 +13,8 @@ export interface PageOutcome {
   readonly fresh: Barrier | null;
   /** It took every turn it could, so nothing in its partitions killed the process. */
   readonly isWhole: boolean;
+  /** A suspect partition that has read this far is cleared, even by a page that is not whole. */
+  readonly searchEnds: ReadonlyMap<number, Positions>;
   /** Messages that have now been charged for a death. */
   readonly blamed: ReadonlySet<string>;
   /** Partitions that it writes anything in. The commit must check that they are still owned. */
@@ -22,12 +25,14 @@ export interface PageOutcome {
 
 /** The partitions that a page must commit, each as it will be. */
 export function changedPartitions(owned: readonly Partition[], outcome: PageOutcome): Partition[] {
-  const { reading, through, left, fresh, isWhole, blamed, touched, awaiting } = outcome;
+  const { reading, through, left, fresh, isWhole, searchEnds, blamed, touched, awaiting } = outcome;
   const advanced = new Map(advance(reading, through, left, fresh).map((each) => [each.partition, each]));
   return owned.flatMap((before) => {
     const { partition, passedAt, barrier } = before;
     const moved = advanced.get(partition) ?? (advance([before], before.checkpoints, [], fresh)[0] as Partition);
-    const isCleared = isWhole && (before.blocked || advanced.has(partition));
+    const end = searchEnds.get(partition);
+    const isCleared =
+      (isWhole && (before.blocked || advanced.has(partition))) || (end && hasReached(moved.checkpoints, end));
     const after = isCleared
       ? { ...moved, suspect: false, died: [] }
       : { ...moved, died: moved.died.filter((id) => !blamed.has(id)) };

@@ -12,6 +12,7 @@ import { findMended } from './mended.js';
 import { PageReader, type Reading } from './page-reader.js';
 import { PartitionLease } from './partition-lease.js';
 import { barriersOf, planPage, readyRows } from './plan-page.js';
+import { Search } from './search.js';
 import { KeyBarrier } from './second-keys.js';
 
 /** A commit that the next page has not waited for. */
@@ -40,6 +41,7 @@ export class Consumer implements Loop {
   readonly #reader: PageReader;
   readonly #runner: HandlerRunner;
   readonly #keyBarrier = new KeyBarrier();
+  readonly #search = new Search();
   #committing: Committing | undefined;
   #pages = 0;
 
@@ -137,6 +139,11 @@ export class Consumer implements Loop {
       left: [...untaken, ...blocked],
       fresh,
       isWhole,
+      searchEnds: this.#search.ends(
+        poll,
+        read.map(({ partition }) => partition),
+        turns.slice(taken).flatMap(({ due }) => due ?? []),
+      ),
       blamed,
       touched: new Set([...written, ...quieted].map(({ partition }) => partition)),
       awaiting: new Set(poll.due.filter((row) => row.afterBarrier && !row.secondKey).map((row) => row.partition)),

@@ -115,9 +115,8 @@ export class HandlerRunner {
     for (const [sagaId, { call, result }] of this.#slow)
       if (result && now - call.now > KEEP_TIME + rules.settings.handlerTimeout) this.#slow.delete(sagaId);
 
-    // A careful page has no time limit: cut short, it might never reach the message it is looking for.
     const isCareful = care !== undefined && care.suspect.size > 0;
-    const endsAt = isCareful ? Infinity : performance.now() + PAGE_TIME;
+    const endsAt = performance.now() + PAGE_TIME;
     let timer: NodeJS.Timeout | undefined;
     let onAbort = (): void => {};
     const stopped = new Promise<null>((resolve) => {

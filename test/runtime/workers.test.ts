@@ -37,6 +37,25 @@ describePostgres('workers', () => {
     expect(await db.query('select from sagaline_partitions where suspect')).toEqual([]);
   });
 
+  it('commit as they search a dead owner’s partitions, and stop searching after one page of events', async () => {
+    const db = await createDatabase();
+    const on = () => new Promise((resolve) => setTimeout(resolve, 40));
+    const settings = { 'saga.consumer': { 'polling.batch-size': 50, partitions: 1 } };
+    const app = await openRecorder(db, { on }, settings);
+    await app.publish(range(200).map((id) => began(id)));
+    await db.query(`update sagaline_partitions set owner = 'dead', expires_at = now()`);
+    const { engine, step } = await openLoops(db, app.app, settings);
+    await engine.storage.numberEvents();
+    const applied = async () => (await db.query('select from saga_instances')).length;
+
+    while ((await applied()) === 0) await step('consumer');
+    expect(await applied()).toBeLessThan(50);
+    expect(await db.query('select suspect from sagaline_partitions')).toEqual([{ suspect: true }]);
+
+    while ((await applied()) < 50) await step('consumer');
+    expect(await db.query('select suspect from sagaline_partitions')).toEqual([{ suspect: false }]);
+  });
+
   it('give everything to one serial worker with single-owner, and then to a spare', async () => {
     const db = await createDatabase();
     let [inFlight, most] = [0, 0];
