@@ -20,7 +20,9 @@ const BridgeEvent = Origin.extend({ 'detail-type': z.string(), detail: z.unknown
 /** Ids are unique only within their source. */
 function eventId({ source, id }: z.infer<typeof Origin>): string {
   const joined = `${source.replace(/[%#]/g, encodeURIComponent)}#${id}`;
-  return Buffer.byteLength(joined) <= LIMITS.idBytes ? joined : createHash('sha256').update(joined).digest('hex');
+  // Hashing would make all lone surrogates one, so such an id goes on to be refused.
+  const isKept = Buffer.byteLength(joined) <= LIMITS.idBytes || !joined.isWellFormed();
+  return isKept ? joined : createHash('sha256').update(joined).digest('hex');
 }
 
 function parse<T>(format: string, schema: z.ZodType<T>, value: unknown): T {
