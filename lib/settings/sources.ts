@@ -29,6 +29,7 @@ const MAX_FILE_BYTES = 256 * 1024;
 
 const YAML_CAUSES: Readonly<Record<string, string>> = {
   MULTIPLE_DOCS: 'A second document begins here. Merge the two',
+  RESOURCE_EXHAUSTION: 'It is nested too deep. Flatten it',
   NON_STRING_KEY: 'A key must be text. Put a name with brackets in quotes: "[shop.order]"',
 };
 
