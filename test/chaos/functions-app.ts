@@ -1,0 +1,3 @@
+import { chaosApp } from './app.js';
+
+export default chaosApp(JSON.parse(process.env.CHAOS_BUILD));
