@@ -9,11 +9,11 @@ export async function holdDeadlineLeases(
   // Looking first spares the others a row lock on every try.
   const rows = await sql.rows<{ name: string }>(
     `insert into {{$table}} as l (name, owner, expires_at)
-     select t.name, $1, clock_timestamp() + $3::float8 * interval '1 ms' from json_array_elements_text($2::text::json) t (name)
-     where not exists (select from {{$table}} o where o.name = t.name and o.owner <> $1 and o.expires_at > clock_timestamp())
+     select t.name, $1::text, clock_timestamp() + $3::float8 * interval '1 ms' from json_array_elements_text($2::text::json) t (name)
+     where not exists (select from {{$table}} o where o.name = t.name and o.owner <> $1::text and o.expires_at > clock_timestamp())
      order by t.name
-     on conflict (name) do update set owner = $1, expires_at = excluded.expires_at
-     where l.owner = $1 or l.expires_at <= clock_timestamp()
+     on conflict (name) do update set owner = $1::text, expires_at = excluded.expires_at
+     where l.owner = $1::text or l.expires_at <= clock_timestamp()
      returning name`,
     [owner, JSON.stringify(sagaTypes), timeout],
     sql.tables.deadlineLocks as string,
@@ -22,5 +22,5 @@ export async function holdDeadlineLeases(
 }
 
 export async function releaseDeadlineLeases(sql: Sql, owner: string): Promise<void> {
-  await sql.run('delete from {{$table}} where owner = $1', [owner], sql.tables.deadlineLocks as string);
+  await sql.run('delete from {{$table}} where owner = $1::text', [owner], sql.tables.deadlineLocks as string);
 }

@@ -28,7 +28,7 @@ export const operations: Implementation<Operations> = {
   inspectSchema,
   migrate,
   async lockConsumer(sql, sagaType, alone) {
-    await sql.run('select from {{lock_consumer}}($1, $2)', [sagaType, alone]);
+    await sql.run('select from {{lock_consumer}}($1::text, $2::boolean)', [sagaType, alone]);
   },
   readRegistrations,
   readInheritance,

@@ -10,16 +10,16 @@ export async function recordAttempt(
   messageId: string | null,
 ): Promise<void> {
   const rows = await sql.rows(
-    'update {{partitions}} set running = $4 where saga_type = $1 and partition = $2 and owner = $3 returning 1',
+    'update {{partitions}} set running = $4::text where saga_type = $1::text and partition = $2::integer and owner = $3::text returning 1',
     [sagaType, partition, worker, messageId],
   );
   if (rows.length === 0) throw new StaleError('The partition has another owner.');
 }
 
 export async function recordCommandAttempt(sql: Sql, { seq, claim }: Claim): Promise<void> {
-  const rows = await sql.rows('update {{outbox}} set running = true where seq = $1 and claim = $2 returning 1', [
-    seq,
-    claim,
-  ]);
+  const rows = await sql.rows(
+    'update {{outbox}} set running = true where seq = $1::bigint and claim = $2::text returning 1',
+    [seq, claim],
+  );
   if (rows.length === 0) throw new StaleError('The command has been claimed again, or removed.');
 }

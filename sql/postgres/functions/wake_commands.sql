@@ -18,13 +18,13 @@ begin
   ), asleep as (
     -- The lock makes the earlier command's removal wait for this change, and so see it and make this one due.
     update {{outbox}} o set due_at = null from due d
-    where o.seq = d.seq and (select true from {{outbox}} e where e.seq = d.earlier for key share skip locked)
+    where o.seq = any (array[d.seq]) and (select true from {{outbox}} e where e.seq = d.earlier for key share skip locked)
     returning o.seq
   ), woken as (
     update {{outbox}} o set (due_at, woken_until, wakes) = (
       select until, until, unanswered + 1 from (select case when o.woken_until = o.due_at then o.wakes else 0 end) w (unanswered),
         lateral (select moment + d."timeout" * 2 ^ least(unanswered, 5) * interval '1 ms') u (until))
-    from due d where o.seq = d.seq and d.earlier is null
+    from due d where o.seq = any (array[d.seq]) and d.earlier is null
     returning o.seq, o.saga_type as "sagaType", o.saga_id as "sagaId", {{to_ms}}(o.woken_until) as until, o.wakes > 1 as "isRepeat"
   )
   select json_build_object(

@@ -13,7 +13,7 @@ export function list<Row>(
   limit: number,
   table?: string,
 ): Promise<Listed<Row>> {
-  return sql.value('{{read_list}}($1, $2::text::jsonb, $3::integer, $4::integer)', [
+  return sql.value('{{read_list}}($1::text, $2::text::jsonb, $3::integer, $4::integer)', [
     render(sql.tables, template, table),
     JSON.stringify(args),
     limit,
