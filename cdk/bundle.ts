@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
+import { type BuildOptions, buildSync } from 'esbuild';
 import { DEFAULT_FILE } from '../lib/settings/sources.js';
 
 export type FunctionKind = 'poller' | 'deadlines' | 'commands' | 'ingress' | 'api' | 'migrate';
@@ -18,10 +18,30 @@ const LEFT_OUT = [
   ...['http', 'ini', 'process', 'sso', 'web-identity'].map((kind) => `@aws-sdk/credential-provider-${kind}`),
 ];
 
+export const BUILD_OPTIONS: BuildOptions = {
+  entryNames: 'index',
+  outExtension: { '.js': '.mjs' },
+  bundle: true,
+  // What is imported on demand stays in a file of its own, and costs a cold start nothing.
+  splitting: true,
+  minify: true,
+  keepNames: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node24',
+  mainFields: ['module', 'main'],
+  external: LEFT_OUT,
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  logLevel: 'silent',
+};
+
 /** Writes one function's code: the app, the handler for it, and the settings file. */
 export function bundle(kind: FunctionKind, entry: string, outdir: string): void {
   const handler = fileURLToPath(new URL(`../functions/${kind}.js`, import.meta.url));
   buildSync({
+    ...BUILD_OPTIONS,
     stdin: {
       contents: `import app from ${JSON.stringify(resolve(entry))};
         import { ${kind}Handler } from ${JSON.stringify(handler)};
@@ -29,22 +49,6 @@ export function bundle(kind: FunctionKind, entry: string, outdir: string): void 
       resolveDir: process.cwd(),
     },
     outdir,
-    entryNames: 'index',
-    outExtension: { '.js': '.mjs' },
-    bundle: true,
-    // What is imported on demand stays in a file of its own, and costs a cold start nothing.
-    splitting: true,
-    minify: true,
-    keepNames: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node24',
-    mainFields: ['module', 'main'],
-    external: LEFT_OUT,
-    banner: {
-      js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-    },
-    logLevel: 'silent',
   });
   if (existsSync(DEFAULT_FILE)) copyFileSync(DEFAULT_FILE, join(outdir, DEFAULT_FILE));
 }

@@ -25,7 +25,7 @@ it('documents every command and option', () => {
   const page = read('cli');
 
   for (const command of withChildren(program())) {
-    expect(page).toMatch(new RegExp(`\`(commands )?${command.name()}[ \`]`));
+    expect(page).toMatch(new RegExp(`\`(commands |settings )?${command.name()}[ \`]`));
     for (const { long } of command.options) if (long !== '--version') expect(page).toContain(long);
   }
 });

@@ -1,38 +1,13 @@
-import { execFile } from 'node:child_process';
-import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
+import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { jsonLines, on } from '../control/rig.js';
 import { createFolder } from '../support/cli.js';
-
-const ROOT = fileURLToPath(new URL('../../', import.meta.url));
-
-// What `npm test` sets would point a nested npm at this checkout.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(
-    ([name]) => !/^(SAGALINE_|GIT_|npm_(config_local_prefix|package_|lifecycle_))/.test(name),
-  ),
-);
-
-async function run(cwd, program, ...args) {
-  return (await promisify(execFile)(program, args, { cwd, env, maxBuffer: 2 ** 26 })).stdout;
-}
-
-/** The sources without anything built, so that packing does not rebuild what other tests are running. */
-async function copySources() {
-  const copy = createFolder();
-  const files = (await run(ROOT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard')).split('\0');
-  for (const file of files) if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(copy, file));
-  return copy;
-}
+import { copySources, pack, ROOT, run } from '../support/pack.js';
 
 const SOURCES = {
-  async 'npm pack'(copy) {
-    symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
-    return join(copy, (await run(copy, 'npm', 'pack')).trim().split('\n').at(-1));
-  },
+  'npm pack': pack,
   async 'a git+file: URL'(copy) {
     await run(copy, 'git', 'init', '--quiet');
     await run(copy, 'git', 'add', '.');

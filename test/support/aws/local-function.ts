@@ -34,7 +34,7 @@ export class LocalFunction {
   /** What its invocations threw, kills apart. */
   readonly errors: string[] = [];
   readonly #config: FunctionConfig;
-  readonly #idle: ChildProcess[] = [];
+  #idle: ChildProcess[] = [];
   readonly #busy = new Set<ChildProcess>();
 
   constructor(config: FunctionConfig) {
@@ -100,6 +100,8 @@ export class LocalFunction {
         this.log.push(/^\{.*\}$/.test(line) ? JSON.parse(line) : line),
       );
     }
-    return child;
+    return child.on('exit', () => {
+      this.#idle = this.#idle.filter((other) => other !== child);
+    });
   }
 }
