@@ -1,4 +1,4 @@
-import { hasCode } from '../definition/errors.js';
+import { hasCode, OptimisticLockError } from '../definition/errors.js';
 
 /** What a write was decided on no longer holds. Nothing was stored; read again. */
 export class StaleError extends Error {
@@ -30,6 +30,16 @@ export class KeyTakenError extends Error {
     super('A second key is taken.');
     this.claim = claim;
   }
+}
+
+export function streamConflict(
+  stream: string | undefined,
+  version: number | null,
+  expected: number | undefined,
+): Error {
+  return new OptimisticLockError(
+    `The stream ${JSON.stringify(stream)} is at version ${version}, not ${expected}. Read it again, then retry.`,
+  );
 }
 
 /** True for what is no fault of any message, and so costs no attempt. */

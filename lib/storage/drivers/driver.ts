@@ -1,3 +1,4 @@
+import { SagalineError } from '../../definition/errors.js';
 import type { Database } from '../../definition/saga-store.js';
 
 export interface OpenTransaction extends Database {
@@ -42,3 +43,18 @@ export const PAGE_BYTES = 2 * 1024 * 1024;
 
 /** PostgreSQL's connection faults, lack of resources, shutdowns, and a primary that has become a replica. */
 export const OUTAGE_STATES = /^(08|53[13]|57P|58|25006|25P03)/;
+
+export const CONNECT_TIMEOUT = 10_000;
+// A cut connection gives no sign, so every call has a limit.
+export const QUERY_TIMEOUT = 60_000;
+export const MAX_TIMEOUT = 2 ** 31 - 1;
+
+export function unavailable(error: unknown): SagalineError {
+  // A refused connection to a name with several addresses has no message of its own.
+  const { message, code } = error as NodeJS.ErrnoException;
+  return new SagalineError(
+    'database-unavailable',
+    `The database is unavailable: ${message || code}. Check that it is running and that its URL is right.`,
+    { cause: error },
+  );
+}

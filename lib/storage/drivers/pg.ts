@@ -1,26 +1,21 @@
 import pg from 'pg';
 import { SagalineError } from '../../definition/errors.js';
 import type { Database } from '../../definition/saga-store.js';
-import { type Driver, type OpenTransaction, OUTAGE_STATES, PAGE_BYTES } from './driver.js';
+import {
+  CONNECT_TIMEOUT,
+  type Driver,
+  MAX_TIMEOUT,
+  type OpenTransaction,
+  OUTAGE_STATES,
+  PAGE_BYTES,
+  QUERY_TIMEOUT,
+  unavailable,
+} from './driver.js';
 
-const CONNECT_TIMEOUT = 10_000;
-// A cut connection gives no sign, so every call has a limit.
-const QUERY_TIMEOUT = 60_000;
 /** A smaller pool keeps all of its connections for work. */
 const MIN_POOL_TO_LISTEN = 6;
-const MAX_TIMEOUT = 2 ** 31 - 1;
 
 function ignore(): void {}
-
-function unavailable(error: unknown): SagalineError {
-  // A refused connection to a name with several addresses has no message of its own.
-  const { message, code } = error as NodeJS.ErrnoException;
-  return new SagalineError(
-    'database-unavailable',
-    `The database is unavailable: ${message || code}. Check that it is running and that its URL is right.`,
-    { cause: error },
-  );
-}
 
 /** One checked-out connection. */
 class Session implements Database {

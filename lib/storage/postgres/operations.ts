@@ -1,9 +1,10 @@
 import type { Operations } from '../port/storage.js';
+import { toReport } from '../schema-state.js';
 import { commitPage } from './commit-page.js';
 import { controlOperations } from './control/index.js';
 import { holdDeadlineLeases, releaseDeadlineLeases } from './deadline-leases.js';
 import { expireLeases } from './expire-leases.js';
-import { inspectSchema } from './inspect-schema.js';
+import { readSchemaState } from './inspect-schema.js';
 import { loadSubjects } from './load-subjects.js';
 import { migrate } from './migrate.js';
 import { readBlocking } from './read-blocking.js';
@@ -25,7 +26,7 @@ export const operations: Implementation<Operations> = {
   readStream,
   numberEvents: (sql) => sql.call('number_events', { limit: NUMBERING_BATCH }),
 
-  inspectSchema,
+  inspectSchema: (sql) => readSchemaState(sql).then(toReport),
   migrate,
   async lockConsumer(sql, sagaType, alone) {
     await sql.run('select from {{lock_consumer}}($1::text, $2::boolean)', [sagaType, alone]);

@@ -1,17 +1,13 @@
 import { SagalineError } from '../../definition/errors.js';
 import type { Transaction } from '../../definition/saga-store.js';
+import type { ImplementationOn } from '../assemble.js';
 import type { CallLimits } from '../drivers/driver.js';
 import { ConflictError, KeyTakenError, StaleError } from '../errors.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
 import { Parts } from './parts.js';
 
-/** A port's operations, each taking the connection first. */
-export type Implementation<Port> = {
-  [Name in keyof Port]: Port[Name] extends (...args: infer Args) => infer Result
-    ? (sql: Sql, ...args: Args) => Result
-    : never;
-};
+export type Implementation<Port> = ImplementationOn<Sql, Port>;
 
 function translate(error: unknown): unknown {
   const { code, message } = error as { code?: string; message: string };

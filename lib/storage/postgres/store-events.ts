@@ -1,5 +1,5 @@
 import type { NewEvent } from '../../definition/envelope.js';
-import { OptimisticLockError } from '../../definition/errors.js';
+import { streamConflict } from '../errors.js';
 import type { Stored } from '../port/topics.js';
 import type { Sql } from './sql.js';
 
@@ -9,7 +9,5 @@ export async function storeEvents(sql: Sql, events: readonly NewEvent[], expecte
     expectedVersion ?? null,
   ]);
   if (!result.conflict) return result;
-  throw new OptimisticLockError(
-    `The stream ${JSON.stringify(events[0]?.stream)} is at version ${result.version}, not ${expectedVersion}. Read it again, then retry.`,
-  );
+  throw streamConflict(events[0]?.stream, result.version, expectedVersion);
 }
