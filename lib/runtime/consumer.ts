@@ -9,7 +9,7 @@ import { type Engine, requireRules } from './engine.js';
 import { type Care, HandlerRunner } from './handler-runner.js';
 import type { Loop } from './loop.js';
 import { findMended } from './mended.js';
-import { PageReader, type Reading } from './page-reader.js';
+import { covers, PageReader, type Reading } from './page-reader.js';
 import { PartitionLease } from './partition-lease.js';
 import { barriersOf, planPage, readyRows } from './plan-page.js';
 import { Search } from './search.js';
@@ -109,7 +109,7 @@ export class Consumer implements Loop {
     if (await this.#rewindIfMended(rules, poll, ready)) return true;
 
     this.#reader.readAhead(rules.settings, this.#busyIds(), reading);
-    const read = poll.partitions.filter(({ blocked, partition }) => !blocked && (cohort?.includes(partition) ?? true));
+    const read = poll.partitions.filter((partition) => covers(reading, partition));
     const { arrivals, blocked } = routePage(rules, read, poll.events);
     if (this.#dependsOnCommit([...arrivals, ...ready])) await this.#awaitCommit();
     // Taking turns, so that slow handlers on one side cannot starve the other.

@@ -1,3 +1,4 @@
+import { TOPICS } from '../definition/message.js';
 import type { Barrier, Partition, Positions } from '../delivery/model.js';
 import { cohorts, hasReached } from '../delivery/partition.js';
 import type { SagaSettings } from '../settings/settings.js';
@@ -12,13 +13,29 @@ export interface Reading {
   readonly cohort: readonly number[] | null;
 }
 
+/** Whether a reading has the partition's next events. One that ends short of its checkpoints does not. */
+export function covers({ poll, cohort }: Reading, { partition, blocked, checkpoints }: Partition): boolean {
+  const endsShort = poll.through && !hasReached(poll.through, poll.heads) && hasReached(checkpoints, poll.through);
+  return !blocked && !endsShort && (cohort?.includes(partition) ?? true);
+}
+
+function toRound(groups: readonly Partition[][]): (number[] | null)[] {
+  const progress = ([first]: Partition[]): number =>
+    TOPICS.reduce((sum, topic) => sum + (first?.checkpoints[topic] ?? 0), 0);
+  const ahead = groups.toSorted((a, b) => progress(b) - progress(a)).slice(0, -1);
+  return ahead.flatMap((group) => [group.map(({ partition }) => partition), null]);
+}
+
 /** Numbers and reads a consumer's events. With a backlog it reads the next page while this one is delivered. */
 export class PageReader {
   readonly #storage: Storage;
   readonly #member: Member;
   #unnumbered = false;
-  /** The groups of partitions that have yet to be read in this round. */
-  #cohorts: number[][] = [];
+  /**
+   * The reads that are left in this round. Every other one is null, which begins at the lowest checkpoint and takes along
+   * each partition that it reaches. With equal turns, groups would stay apart and each read the whole backlog.
+   */
+  #cohorts: (number[] | null)[] = [];
   #ahead: Promise<Reading | undefined> | undefined;
   /** The partitions as they will be when the page before the one read ahead has committed. */
   #expected: { readonly partitions: readonly Partition[]; readonly epoch: number } | undefined;
@@ -48,7 +65,7 @@ export class PageReader {
   finish(partitions: readonly Partition[], epoch: number, isWhole: boolean, { batchSize }: SagaSettings): boolean {
     const groups = cohorts(partitions, batchSize);
     if (groups.length < 2) this.#cohorts = [];
-    else if (this.#cohorts.length === 0) this.#cohorts = groups.map((group) => group.map(({ partition }) => partition));
+    else if (this.#cohorts.length === 0) this.#cohorts = toRound(groups);
     this.#isFlowing = isWhole && groups.length < 2;
     this.#expected = this.#isFlowing && this.#ahead ? { partitions, epoch } : undefined;
     return groups.length > 1;

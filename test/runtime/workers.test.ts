@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { partitionOf } from '../../lib/delivery/partition.js';
 import { openEngine } from '../../lib/runtime/engine.js';
 import { startPostgres } from '../../scripts/postgres-server.js';
@@ -54,6 +54,23 @@ describePostgres('workers', () => {
 
     while ((await applied()) < 50) await step('consumer');
     expect(await db.query('select suspect from sagaline_partitions')).toEqual([{ suspect: false }]);
+  });
+
+  it('read a backlog about twice, not once for each partition, when partitions stand far apart', async () => {
+    const db = await createDatabase();
+    const settings = { 'saga.consumer.polling.batch-size': 10 };
+    const app = await openRecorder(db, {}, settings);
+    await app.publish(range(480).map((id) => began(id)));
+    const { engine, settle } = await openLoops(db, app.app, settings);
+    await engine.storage.numberEvents();
+    await db.query('update sagaline_partitions set capture_checkpoint = partition * 25');
+    const readPage = vi.spyOn(engine.storage, 'readPage');
+
+    await settle('consumer');
+
+    const unread = range(480).filter((id) => id >= partitionOf(`${id}`, 16) * 25);
+    expect(await db.query('select from saga_instances')).toHaveLength(unread.length);
+    expect(readPage.mock.calls.length).toBeLessThan(48 * 2.5);
   });
 
   it('give everything to one serial worker with single-owner, and then to a spare', async () => {
