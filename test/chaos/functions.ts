@@ -60,7 +60,8 @@ export class Functions {
     for (const { errors, log } of rehearsal?.functions.values() ?? []) {
       const logged = log.filter(({ level, msg }) => level === 'error' && !msg?.includes('failed for good'));
       for (const text of [...errors, ...logged.map(({ msg, error }) => `${msg}: ${error}`)])
-        if (!/database is unavailable|Rate exceeded|SQS did not take .* InternalError/.test(text)) this.#stage.violate('error', text);
+        if (!/database is unavailable|Rate exceeded|SQS did not take .* InternalError/.test(text))
+          this.#stage.violate('error', text);
     }
     await rehearsal?.close();
     if (this.#folder) await rm(this.#folder, { recursive: true, force: true });

@@ -10,7 +10,7 @@ import { inventStory, type Mix } from './stories.js';
 const LANES = 4;
 /** Each lane commits about this often. */
 const BEAT = 200;
-const MAX_LAG = 20_000;
+const MAX_LAG = 4000;
 
 const DEFINITIONS = new Map(
   Object.entries(producerApp.topics).flatMap(([topic, events]) =>
