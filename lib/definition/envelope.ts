@@ -42,12 +42,15 @@ export function toEnvelope(
     id: message.id === undefined ? newId() : checkId(`The id of ${type}`, message.id),
     type,
     data: encode(`The data of ${type}`, definition.schema, message.data),
-    metadata: JSON.stringify({ ...inherited, ...(message.metadata && checkMetadata(message.metadata)) }),
+    metadata: JSON.stringify(
+      message.metadata ? { ...inherited, ...checkMetadata(message.metadata) } : (inherited ?? {}),
+    ),
   };
 }
 
 /** The metadata that a message hands on to whatever it causes. */
 export function causedBy(messageId: string, { correlationId, traceparent }: Metadata): Metadata {
+  if (correlationId === undefined && traceparent === undefined) return { causationId: messageId };
   return {
     ...(correlationId !== undefined && { correlationId }),
     ...(traceparent !== undefined && { traceparent }),

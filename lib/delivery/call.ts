@@ -130,7 +130,8 @@ class Context implements SagaContext {
     const ref = this.#deadline(name, options);
     const { rules, now } = this.#call;
     this.#open().deadlines.set(deadlineSlot(name, ref.key), {
-      ...ref,
+      type: name,
+      key: ref.key,
       id: this.#tools.newId(),
       dueAt: toDueAt(when, now),
       data: encode(`The data of deadline "${name}"`, rules.spec.deadlines[name] as never, options.data),
@@ -193,8 +194,9 @@ const ROW_OVERHEAD = 100;
 function sizeOf(state: State, { commands, events, deadlines, secondKeys }: Effects): number {
   let bytes = Buffer.byteLength(state.json);
   for (const key of secondKeys) bytes += ROW_OVERHEAD + Buffer.byteLength(key);
-  for (const row of [...commands, ...events, ...deadlines.values()]) {
-    bytes += ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
+  for (const rows of [commands, events, deadlines.values()]) {
+    for (const row of rows)
+      bytes += ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
   }
   checkBytes('What this message writes', bytes, LIMITS.stepBytes);
   return bytes;

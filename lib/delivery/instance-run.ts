@@ -83,15 +83,18 @@ export class InstanceRun {
   changes(): InstanceChanges {
     const ready = this.#pick();
     const { sagaId, secondKey, partition } = this.subject;
-    return {
+    const { added, updated, removed } = this.#queue.changes((entry) => this.#standingOf(entry, entry === ready));
+    // Much cheaper than a spread, for an object made once for each instance of a page.
+    return Object.assign(this.#journal.written(), {
       sagaId,
       secondKey,
       partition,
-      ...this.#journal.written(),
-      ...this.#queue.changes((entry) => this.#standingOf(entry, entry === ready)),
+      added,
+      updated,
+      removed,
       moved: this.#moved,
       failures: this.#failures,
-    };
+    });
   }
 
   #apply(entry: Entry, result: Success, opens: boolean): undefined {

@@ -70,7 +70,7 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
         `.${chosen.kind}() and .afterEnd() give different saga ids for ${message.type}. Give both the same ${chosen.by ? 'by' : 'sagaId'}.`,
       );
     }
-    return { kind: 'event', ...address, data, active, afterEnd };
+    return { kind: 'event', sagaId: address.sagaId, secondKey: address.secondKey, data, active, afterEnd };
   } catch (error) {
     return { kind: 'broken', reason: 'missing-id', sagaId: null, error: toError(error) };
   }

@@ -68,10 +68,19 @@ export async function planPage(engine: Engine, rules: SagaRules, poll: Poll, wor
   const requests = [...wanted.values()];
   const { subjects } = await load(engine, { sagaType: rules.type, subjects: requests, deadlines: [] });
   await keys.lookUpQueues(subjects);
-  subjects.forEach((found, index) => {
+  subjects.forEach(({ instance, error, undelivered }, index) => {
     const want = requests[index] as Wanted;
     const { sagaId, secondKey, partition } = want;
-    want.subject = { sagaId, secondKey, partition, passedAt: passedAt(want), owners: keys.owners, ...found };
+    want.subject = {
+      sagaId,
+      secondKey,
+      partition,
+      passedAt: passedAt(want),
+      owners: keys.owners,
+      instance,
+      error,
+      undelivered,
+    };
   });
 
   const turns: PlannedTurn[] = [];

@@ -1,6 +1,5 @@
 import type { Barrier } from '../delivery/model.js';
 import { hasReached } from '../delivery/partition.js';
-import { takeBarrier } from './barrier.js';
 import { type Engine, requireRules } from './engine.js';
 
 const BATCH = 200;
@@ -51,8 +50,9 @@ export class Retention {
     this.#rounds.set(sagaType, round);
     if (retention === Infinity || performance.now() < round.nextAt) return false;
 
-    round.barrier ??= await takeBarrier(storage);
-    if (!hasReached(await storage.readLowestCheckpoints(sagaType), round.barrier.heads)) {
+    // One batch of numbering at most: a backlog is the consumers' to number, and deadlines wait behind this.
+    round.barrier ??= (await storage.numberEvents()) ?? undefined;
+    if (!round.barrier || !hasReached(await storage.readLowestCheckpoints(sagaType), round.barrier.heads)) {
       round.nextAt = nextRound(Math.min(retention, this.#engine.settings.deadlines.pollingInterval));
       return false;
     }

@@ -62,18 +62,24 @@ export interface CommitRows {
   } | null;
 }
 
+// Rows that every page writes are spelled out field by field: on this path a spread costs more than the handler.
+
 function instanceRows(changes: readonly InstanceChanges[]): InstanceRow[] {
-  const rows = changes.flatMap(({ sagaId, saved, before, steps, restarted }) => {
-    if (!saved) return [];
-    const applied = steps.filter(({ skipped }) => !skipped).length;
-    return {
-      sagaId: sagaId as string,
-      ...saved,
+  const rows: InstanceRow[] = [];
+  for (const { sagaId, saved, before, steps, restarted } of changes) {
+    if (!saved || sagaId === null) continue;
+    const { state, upgradeCount, ended } = saved;
+    const applied = steps.reduce((count, { skipped }) => count + Number(!skipped), 0);
+    rows.push({
+      sagaId,
+      state,
+      upgradeCount,
+      ended,
       version: before?.version,
       steps: applied,
       restarted: restarted || undefined,
-    };
-  });
+    });
+  }
   // One order for every writer, so that two pages cannot deadlock.
   return rows.sort((a, b) => (a.sagaId < b.sagaId ? -1 : 1));
 }
@@ -86,36 +92,88 @@ function secondKeyChanges(changes: readonly InstanceChanges[]): CommitRows['seco
 }
 
 export function commitRows({ changes, quieted, by, withInstances }: Commit): CommitRows {
-  const gather = <Row>(rowsOf: (change: InstanceChanges) => readonly Row[]): Row[] => changes.flatMap(rowsOf);
-  const setAside = gather<QueueRow>(({ sagaId, secondKey, partition, added, moved }) => [
-    ...added.map(({ message, standing }) => ({ sagaId, secondKey, partition, ...message, ...standing })),
-    ...moved.map(({ message, ...to }) => ({ ...to, ...message, ...WAITING, dueAt: message.time })),
-  ]);
+  function gather<Item, Row>(
+    itemsOf: (change: InstanceChanges) => readonly Item[],
+    toRow: (item: Item, change: InstanceChanges, index: number) => Row,
+  ): Row[] {
+    const rows: Row[] = [];
+    for (const change of changes) {
+      let index = 0;
+      for (const item of itemsOf(change)) rows.push(toRow(item, change, index++));
+    }
+    return rows;
+  }
+  const setAside: QueueRow[] = [
+    ...gather(
+      ({ added }) => added,
+      ({ message, standing }, { sagaId, secondKey, partition }) => ({
+        sagaId,
+        secondKey,
+        partition,
+        ...message,
+        ...standing,
+      }),
+    ),
+    ...gather(
+      ({ moved }) => moved,
+      ({ message, ...to }) => ({ ...to, ...message, ...WAITING, dueAt: message.time }),
+    ),
+  ];
 
   return {
     instances: withInstances ? instanceRows(changes) : [],
     deadlines: {
-      consumed: gather(({ sagaId, consumed }) => consumed.map(({ type, key, id }) => ({ sagaId, type, key, id }))),
-      cleared: gather(({ sagaId, cleared, before }) => (cleared && before ? [sagaId] : [])),
-      cancelled: gather(({ sagaId, cancelled, before }) =>
-        before ? cancelled.map((ref) => ({ sagaId, ...ref })) : [],
+      consumed: gather(
+        ({ consumed }) => consumed,
+        ({ type, key, id }, { sagaId }) => ({ sagaId, type, key, id }),
       ),
-      scheduled: gather(({ sagaId, partition, scheduled }) => scheduled.map((row) => ({ sagaId, partition, ...row }))),
+      cleared: changes.filter(({ cleared, before }) => cleared && before).map(({ sagaId }) => sagaId),
+      cancelled: gather(
+        ({ cancelled, before }) => (before ? cancelled : []),
+        ({ type, key }, { sagaId }) => ({ sagaId, type, key }),
+      ),
+      scheduled: gather(
+        ({ scheduled }) => scheduled,
+        ({ type, key, id, data, metadata, dueAt }, { sagaId, partition }) => ({
+          sagaId,
+          partition,
+          type,
+          key,
+          id,
+          data,
+          metadata,
+          dueAt,
+        }),
+      ),
     },
     undelivered: {
-      removed: gather(({ removed }) => removed),
-      updated: gather(({ updated }) => updated.map(({ seq, standing }) => ({ seq, ...standing }))),
+      removed: gather(
+        ({ removed }) => removed,
+        (seq) => seq,
+      ),
+      updated: gather(
+        ({ updated }) => updated,
+        ({ seq, standing }) => ({ seq, ...standing }),
+      ),
       quieted,
       added: by === 'consumer' ? setAside : [],
     },
     queued: by === 'deadlines' ? setAside : [],
-    commands: gather(({ sagaId, commands }) => commands.map((row, index) => ({ sagaId, ...row, first: index === 0 }))),
-    deadLetteredCommands: gather(({ sagaId, deadLetteredCommands }) =>
-      deadLetteredCommands.map((message) => ({ sagaId, ...message, ...readCommandFailure(message.data) })),
+    commands: gather(
+      ({ commands }) => commands,
+      ({ id, type, data, metadata }, { sagaId }, index) => ({ sagaId, id, type, data, metadata, first: index === 0 }),
     ),
-    events: gather(({ events }) => events),
-    steps: gather(({ sagaId, steps }) =>
-      steps.map(({ message: { id, type, topic, position }, skipped, state, detail, orphan }) => ({
+    deadLetteredCommands: gather(
+      ({ deadLetteredCommands }) => deadLetteredCommands,
+      (message, { sagaId }) => ({ sagaId, ...message, ...readCommandFailure(message.data) }),
+    ),
+    events: gather(
+      ({ events }) => events,
+      (event) => event,
+    ),
+    steps: gather(
+      ({ steps }) => steps,
+      ({ message: { id, type, topic, position }, skipped, state, detail, orphan }, { sagaId }) => ({
         sagaId,
         id,
         type,
@@ -125,7 +183,7 @@ export function commitRows({ changes, quieted, by, withInstances }: Commit): Com
         state: state ?? undefined,
         detail: detail ?? undefined,
         orphan: orphan || undefined,
-      })),
+      }),
     ),
     counts: tally(changes),
     secondKeys: secondKeyChanges(changes),

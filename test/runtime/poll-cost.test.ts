@@ -1,12 +1,15 @@
 import { expect, it } from 'vitest';
 import { postgresStorage } from '../../lib/storage/postgres/storage.js';
 import { createDatabase, describePostgres } from '../support/database.js';
-import { openLoops } from '../support/engine.js';
-import { recorderApp } from '../support/recorder.js';
+import { openLoops, openRecorder, range } from '../support/engine.js';
+import { noted, opened, recorderApp } from '../support/recorder.js';
 
 const member = { sagaType: 'recorder', generation: 1, worker: 'by-hand' };
 const page = { ...member, maxRows: 100, maxBytes: 1_000_000, cohort: null, busy: [] };
 const each = 'from generate_series($1::int, $2::int) n';
+
+const notDue = `insert into sagaline_undelivered (saga_type, saga_id, partition, message_id, type, topic, data, metadata, time, status, reason, due_at)
+       select 'recorder', n, n % 16, n, 'Began', 'capture', '{}', '{}', now(), 'failed', 'handler-error', now() + interval '1 day' ${each}`;
 
 // For each backlog: the statements that add rows $1 to $2, and a poll that gives how many rows it fetched.
 const backlogs = {
@@ -37,23 +40,24 @@ const backlogs = {
   },
 };
 
+const countBuffers = async (client) =>
+  (
+    await client.query(
+      `select sum(pg_stat_get_xact_blocks_fetched(oid))::int as n from pg_class where relnamespace = 'public'::regnamespace`,
+    )
+  ).rows[0].n;
+
 /** Runs a poll on one connection, whose plans stay cached, and rolls it back. Gives the buffers it touched. */
 async function meter(db) {
   const { engine, settle } = await openLoops(db, recorderApp());
   await settle('consumer');
   const client = await db.client();
   const storage = postgresStorage(client, engine.storage.tables);
-  const buffers = async () =>
-    (
-      await client.query(
-        `select sum(pg_stat_get_xact_blocks_fetched(oid))::int as n from pg_class where relnamespace = 'public'::regnamespace`,
-      )
-    ).rows[0].n;
   return async (poll) => {
     await client.query('begin');
-    const before = await buffers();
+    const before = await countBuffers(client);
     const rows = await poll(storage);
-    const cost = (await buffers()) - before;
+    const cost = (await countBuffers(client)) - before;
     await client.query('rollback');
     return { rows, cost };
   };
@@ -86,6 +90,59 @@ describePostgres('poll cost', () => {
     },
   );
 
+  it('whole pages cost about the same on plans that were made while the tables were empty', async () => {
+    const db = await createDatabase();
+    const on = (note, ctx) =>
+      note === 'cancel' ? ctx.cancel('timeout') : note === 'opened' && ctx.schedule('timeout', 0);
+    const producer = await openRecorder(db, { on });
+    const client = await db.client();
+    const { engine, loops, settle } = await openLoops(db, producer.app);
+    const { connections, close, ...onClient } = postgresStorage(client, engine.storage.tables);
+    Object.assign(engine.storage, onClient, { pageBytes: 1_000_000 });
+    // Holds, releases, saves, schedules, cancels and fires, for 50 new instances.
+    async function round(name) {
+      const ids = range(50).map((n) => `${name} ${n}`);
+      const phases = [
+        () => producer.publish(ids.flatMap((id) => [noted(id, 'held'), noted(id, 'behind')])),
+        () =>
+          producer.append(
+            's',
+            ids.map((id) => opened(id)),
+          ),
+        () => producer.publish(ids.slice(25).map((id) => noted(id, 'cancel'))),
+      ];
+      let cost = 0;
+      for (const [index, publish] of phases.entries()) {
+        await publish();
+        await client.query('begin');
+        cost -= await countBuffers(client);
+        await settle('consumer');
+        if (index === 2) await settle('deadlines');
+        cost += await countBuffers(client);
+        await client.query('commit');
+      }
+      return cost;
+    }
+    for (const { tablename } of await db.query(`select tablename from pg_tables where schemaname = 'public'`)) {
+      await db.query(`alter table ${tablename} set (autovacuum_enabled = false)`);
+    }
+    for (const n of range(6)) await round(`warm ${n}`);
+    const small = await round('small');
+
+    const later = `now() + interval '1 day'`;
+    for (const sql of [
+      `insert into saga_instances select 'recorder', n, '{"seen":[]}', 0, 1, now() ${each}`,
+      backlogs.deadlines.seed[0].replace('to_timestamp(n)', later),
+      notDue,
+    ])
+      await db.query(sql, [1, 30_000]);
+    const large = await round('large');
+
+    expect(await producer.seen('large 0')).toEqual(['opened', 'held', 'behind', 'timeout']);
+    expect(large / small).toBeLessThan(2);
+    await Promise.all([loops.consumer.stop(), loops.deadlines.stop()]);
+  });
+
   it('an idle poll reads about the same from small and large tables', async () => {
     const db = await createDatabase();
     const measure = await meter(db);
@@ -94,8 +151,7 @@ describePostgres('poll cost', () => {
       ...backlogs.events.seed,
       'update sagaline_partitions set capture_checkpoint = greatest($1::int, $2::int)',
       ...[...backlogs.deadlines.seed, ...backlogs.outbox.seed].map((sql) => sql.replace('to_timestamp(n)', later)),
-      `insert into sagaline_undelivered (saga_type, saga_id, partition, message_id, type, topic, data, metadata, time, status, reason, due_at)
-       select 'recorder', n, n % 16, n, 'Began', 'capture', '{}', '{}', now(), 'failed', 'handler-error', ${later} ${each}`,
+      notDue,
     ];
     async function idle(storage) {
       const { events, due } = await storage.readPage(page);
