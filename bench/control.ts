@@ -2,7 +2,6 @@
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import * as z from 'zod';
-import { checkEventsFile } from '../lib/cli/events-file.js';
 import type { Call } from '../lib/cli/target.js';
 import type { Control } from '../lib/control/control.js';
 import { localControl } from '../lib/control/local.js';
@@ -114,7 +113,7 @@ export async function benchControl(serverUrl: string, instances = INSTANCES): Pr
       const engine = await openEngine(app, { database, intent: 'deploy' });
       engines.push(engine);
       await execute(database, seed(size));
-      sides.push(operationsOf(localControl(engine, { checkEvents: checkEventsFile }), size));
+      sides.push(operationsOf(localControl(engine), size));
     }
 
     const figures: ControlFigure[] = [];

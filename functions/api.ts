@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import type { MiddlewareHandler } from 'hono';
 import { handle, type LambdaEvent } from 'hono/aws-lambda';
-import { checkEventsFile } from '../lib/cli/events-file.js';
 import type { Control } from '../lib/control/control.js';
 import { httpApp } from '../lib/control/http/app.js';
 import { problem } from '../lib/control/http/problem.js';
@@ -27,7 +26,7 @@ function controlFor(warm: Warm<Tuned>, signal: AbortSignal): Control {
   async function open(): Promise<Control> {
     const { host, settings } = await warm.get();
     await settings.reload(SETTINGS_AGE);
-    return localControl(host.engine, { checkEvents: checkEventsFile, rejectedSettings: () => settings.rejected });
+    return localControl(host.engine, { rejectedSettings: () => settings.rejected });
   }
   async function timeOut(): Promise<never> {
     await once(signal, 'abort');

@@ -8,7 +8,6 @@ import { localControl } from '../control/local.js';
 import type { Input, Output, RouteName } from '../control/routes.js';
 import { SagalineError, StartupError } from '../definition/errors.js';
 import { type Engine, type EngineOptions, openEngine } from '../runtime/engine.js';
-import { checkEventsFile } from './events-file.js';
 import { loadApp } from './load-app.js';
 import { openLog } from './output.js';
 import { DEV_DIRECTORY, findAnnounced } from './running-dev.js';
@@ -45,10 +44,6 @@ export function actor(): string {
     // A container's user may have no name.
     return `${process.getuid?.()}@${hostname()}`;
   }
-}
-
-export function controlOf(engine: Engine): Control {
-  return localControl(engine, { checkEvents: checkEventsFile });
 }
 
 export async function withEngine<T>(
@@ -105,7 +100,7 @@ export function withControl<T>(
 ): Promise<T> {
   const url = findApi(flags);
   if (url !== undefined) return work(remoteControl(url, { token: apiToken(), fetch: signingFetch }));
-  return withEngine(flags, intent, (engine) => work(controlOf(engine)));
+  return withEngine(flags, intent, (engine) => work(localControl(engine)));
 }
 
 export function withCall<T>(flags: Flags, work: (call: Call) => Promise<T>): Promise<T> {

@@ -10,7 +10,7 @@ import { health } from './operations/health.js';
 import { instance, instances } from './operations/instances.js';
 import { pause, resume } from './operations/pause.js';
 import { prometheus } from './operations/prometheus.js';
-import { type CheckEvents, publish } from './operations/publish.js';
+import { publish } from './operations/publish.js';
 import { redeliver } from './operations/redeliver.js';
 import { retry } from './operations/retry.js';
 import { skip } from './operations/skip.js';
@@ -46,15 +46,13 @@ const OPERATIONS: { [Name in RouteName]: (context: Context, input: Parsed<Name>)
 };
 
 export interface LocalOptions {
-  /** Checks an events file whole. */
-  readonly checkEvents: CheckEvents;
   /** Settings that were written after the startup and refused, each as a sentence. */
   readonly rejectedSettings?: (() => readonly string[]) | undefined;
 }
 
-export function localControl(engine: Engine, { checkEvents, rejectedSettings = () => [] }: LocalOptions): Control {
+export function localControl(engine: Engine, { rejectedSettings = () => [] }: LocalOptions = {}): Control {
   return {
     call: async (name, input, actor) => OPERATIONS[name]({ engine, actor, rejectedSettings }, parseInput(name, input)),
-    publish: (file, name) => publish(engine, checkEvents, file, name),
+    publish: (file, name) => publish(engine, file, name),
   };
 }

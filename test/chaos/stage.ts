@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
 import type { Control } from '../../lib/control/control.js';
 import { localControl } from '../../lib/control/local.js';
 import type { Input, Output, RouteName } from '../../lib/control/routes.js';
@@ -47,7 +46,7 @@ export class Stage {
     this.server = await this.dialect.startServer();
     this.witness = this.dialect.witness(this.server.url);
     this.engine = await this.deploy(0);
-    this.#control = localControl(this.engine, { checkEvents: checkEventsFile });
+    this.#control = localControl(this.engine);
     await this.witness.watch();
   }
 

@@ -1,7 +1,6 @@
 import { Readable } from 'node:stream';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, onTestFinished } from 'vitest';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
 import { httpApp } from '../../lib/control/http/app.js';
 import { remoteControl } from '../../lib/control/http/client.js';
 import { localControl } from '../../lib/control/local.js';
@@ -50,7 +49,7 @@ export async function openShop({ settings, database, options, type = 'order', ..
     await engine.storage.close();
   });
 
-  const api = httpApp(localControl(engine, { checkEvents: checkEventsFile, ...more }), { log: engine.log });
+  const api = httpApp(localControl(engine, more), { log: engine.log });
   async function send(request: Request) {
     const response = await api.fetch(request);
     await expectDocumented(request, response);

@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest';
 import * as z from 'zod';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
 import { viewInstance } from '../../lib/cli/views.js';
 import { localControl } from '../../lib/control/local.js';
 import { defineApp, event, NonRetryableError, saga } from '../../lib/index.js';
@@ -38,7 +37,7 @@ async function setUp(settings = {}) {
   const db = await createDatabase();
   const shop = await open(app, db);
   const { engine, settle } = await openLoops(db, app);
-  const control = localControl(engine, { checkEvents: checkEventsFile });
+  const control = localControl(engine);
   const call = (name, input) => control.call(name, input, 'ann');
   const act = (name, input = {}) => call(name, { type: 'order', ...input });
   return {

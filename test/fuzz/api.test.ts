@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
 import { httpApp } from '../../lib/control/http/app.js';
 import { localControl } from '../../lib/control/local.js';
 import { ROUTES } from '../../lib/control/routes.js';
@@ -57,7 +56,7 @@ describePostgres('the control API', () => {
     await recorder.publish([began('one'), noted('other', 'early', { id: 'held' })]);
     const { engine, lines, settle } = await openLoops(db, recorder.app);
     await settle('consumer');
-    const api = httpApp(localControl(engine, { checkEvents: checkEventsFile }), { log: engine.log });
+    const api = httpApp(localControl(engine), { log: engine.log });
     const statuses = new Set();
 
     await fc.assert(

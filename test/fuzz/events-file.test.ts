@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
+import { checkEventsFile } from '../../lib/control/events-file.js';
 import { ACCIDENT, app, damaged, data, id, mistaken, RUNS, text } from './fixture.js';
 
 const fields = {

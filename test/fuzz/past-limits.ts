@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readIngressMessage } from '../../lib/aws/ingress-message.js';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
+import { checkEventsFile } from '../../lib/control/events-file.js';
 import { readJson } from '../../lib/control/http/body.js';
 import { resolveSettings } from '../../lib/settings/resolve.js';
 import { readSources } from '../../lib/settings/sources.js';

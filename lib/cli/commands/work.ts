@@ -3,6 +3,7 @@ import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Control } from '../../control/control.js';
+import { localControl } from '../../control/local.js';
 import { counted } from '../../control/operations/words.js';
 import type { Published } from '../../control/routes.js';
 import { describeError, SagalineError } from '../../definition/errors.js';
@@ -12,16 +13,7 @@ import { EXIT, openLog, printResult } from '../output.js';
 import { announce, DEV_DIRECTORY } from '../running-dev.js';
 import { type Address, checkAddress, DEFAULT_PORT, serve } from '../serve.js';
 import { stopSignal } from '../stop-signal.js';
-import {
-  actor,
-  controlOf,
-  databaseOf,
-  embeddedDirectory,
-  type Flags,
-  findApi,
-  withControl,
-  withEngine,
-} from '../target.js';
+import { actor, databaseOf, embeddedDirectory, type Flags, findApi, withControl, withEngine } from '../target.js';
 import { action } from './action.js';
 
 const PROGRESS_INTERVAL = 3000;
@@ -60,7 +52,7 @@ async function whileServing(
   directories: string[],
   work: () => Promise<void>,
 ): Promise<void> {
-  const { url, close } = await serve(controlOf(engine), flags, engine.log);
+  const { url, close } = await serve(localControl(engine), flags, engine.log);
   const withdrawals: (() => void)[] = [];
   try {
     const all = directories.concat(embeddedDirectory(databaseOf(flags) as string) ?? []);
@@ -81,7 +73,7 @@ async function workUntilStopped(engine: Engine, signal: AbortSignal): Promise<vo
 
 async function workUntilIdle(engine: Engine, flags: Flags, signal: AbortSignal): Promise<void> {
   async function report(): Promise<void> {
-    const { items } = await controlOf(engine).call('sagas', {}, actor());
+    const { items } = await localControl(engine).call('sagas', {}, actor());
     for (const { type, lag, undelivered, instances } of items)
       engine.log.info({ sagaType: type, lag, undelivered, ...instances }, 'Working');
   }
@@ -118,7 +110,7 @@ function dev(given: ServerFlags & { events?: string }): Promise<void> {
     'deploy',
     async (engine) => {
       if (flags.events !== undefined)
-        engine.log.info(await publishFile(controlOf(engine), flags.events), 'The events are stored');
+        engine.log.info(await publishFile(localControl(engine), flags.events), 'The events are stored');
       const signal = stopSignal();
       await whileServing(engine, flags, [DEV_DIRECTORY], () => workUntilStopped(engine, signal));
     },

@@ -1,27 +1,15 @@
-import type { App } from '../../definition/app.js';
-import type { NewEvent } from '../../definition/envelope.js';
 import { hasCode, SagalineError } from '../../definition/errors.js';
 import type { Engine } from '../../runtime/engine.js';
 import { conflictingIndex } from '../../storage/errors.js';
+import { checkEventsFile } from '../events-file.js';
 import type { Published } from '../routes.js';
 import { transact } from './act.js';
 import { quoted } from './words.js';
 
 const PROGRESS_INTERVAL = 2000;
 
-export type CheckEvents = (
-  app: App,
-  file: AsyncIterable<Uint8Array>,
-  options: { readonly name: string; readonly onProgress: (count: number) => void },
-) => Promise<{ readonly count: number; batches(): AsyncIterable<NewEvent[]>; dispose(): Promise<void> }>;
-
 /** Checks the whole file, then stores it in one transaction, so that a conflict at its end stores nothing either. */
-export async function publish(
-  engine: Engine,
-  checkEvents: CheckEvents,
-  file: AsyncIterable<Uint8Array>,
-  name: string,
-): Promise<Published> {
+export async function publish(engine: Engine, file: AsyncIterable<Uint8Array>, name: string): Promise<Published> {
   let reportedAt = performance.now();
   function progress(fields: object, message: string): void {
     if (performance.now() - reportedAt < PROGRESS_INTERVAL) return;
@@ -29,7 +17,7 @@ export async function publish(
     engine.log.info(fields, message);
   }
 
-  const checked = await checkEvents(engine.app, file, {
+  const checked = await checkEventsFile(engine.app, file, {
     name,
     onProgress: (done) => progress({ done }, 'Checking events'),
   });

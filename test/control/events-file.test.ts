@@ -5,7 +5,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
-import { checkEventsFile } from '../../lib/cli/events-file.js';
+import { checkEventsFile } from '../../lib/control/events-file.js';
 import { defineApp, event, isoDate } from '../../lib/index.js';
 
 const app = defineApp({
