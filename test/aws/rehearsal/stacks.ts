@@ -19,7 +19,7 @@ const SETTINGS = {
   commands: { 'handler-timeout': '5s', 'retry.initial-delay': '100ms' },
 };
 
-function existingDatabase(stack: Stack, name: string): SagalineDatabase {
+export function existingDatabase(stack: Stack, name: string): SagalineDatabase {
   const vpc = new Vpc(stack, 'Vpc');
   const engine = DatabaseClusterEngine.auroraPostgres({ version: AuroraPostgresEngineVersion.VER_17_7 });
   const cluster = new DatabaseCluster(stack, 'Cluster', {
