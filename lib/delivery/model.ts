@@ -155,6 +155,6 @@ export interface Partition {
   readonly blocked: boolean;
   /** Its last owner's lease expired unreleased. */
   readonly suspect: boolean;
-  /** The messages that were running when an owner died. */
+  /** What was on record as running when an owner died: a message's id, or an empty one for a whole page. */
   readonly died: readonly string[];
 }

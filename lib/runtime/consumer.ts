@@ -12,7 +12,7 @@ import { findMended } from './mended.js';
 import { covers, PageReader, type Reading } from './page-reader.js';
 import { PartitionLease } from './partition-lease.js';
 import { barriersOf, planPage, readyRows } from './plan-page.js';
-import { Search } from './search.js';
+import { Search, WHOLE_PAGE } from './search.js';
 import { KeyBarrier } from './second-keys.js';
 
 /** A commit that the next page has not waited for. */
@@ -120,10 +120,15 @@ export class Consumer implements Loop {
       queuesFirst: this.#pages++ % 2 === 0,
     });
     const blamed = new Set<string>();
+    const care = this.#care(poll, blamed);
+    for (const partition of care.suspect) {
+      if (!care.searched.has(partition) && turns.some(({ subject }) => subject.partition === partition))
+        await care.record(partition, WHOLE_PAGE);
+    }
     const { taken, changes } = await this.#runner.deliver(rules, poll.now, turns, {
       signal,
       maxBytes: storage.pageBytes,
-      care: this.#care(poll, blamed),
+      care,
     });
 
     const done = turns.slice(0, taken);
@@ -195,6 +200,7 @@ export class Consumer implements Loop {
     const died = new Set(partitions.flatMap((partition) => partition.died));
     return {
       suspect: new Set(partitions.filter(({ suspect }) => suspect).map(({ partition }) => partition)),
+      searched: new Set(partitions.filter(({ died }) => died.length > 0).map(({ partition }) => partition)),
       hasDied: ({ message: { id } }) => died.has(id) && Boolean(blamed.add(id)),
       record: async (partition, messageId) => {
         // A commit clears the record.

@@ -20,8 +20,10 @@ interface Running {
 
 /** How a page finds the message that kills its process. */
 export interface Care {
-  /** Every handler of these partitions is recorded first. */
+  /** The page waits for every handler of these partitions, so that a death comes before its commit. */
   readonly suspect: ReadonlySet<number>;
+  /** In these, each handler also runs alone and is recorded first. */
+  readonly searched: ReadonlySet<number>;
   /** Whether the message was running when a process died. */
   hasDied(call: Call): boolean;
   record(partition: number, messageId: string | null): Promise<void>;
@@ -115,7 +117,7 @@ export class HandlerRunner {
     for (const [sagaId, { call, result }] of this.#slow)
       if (result && now - call.now > KEEP_TIME + rules.settings.handlerTimeout) this.#slow.delete(sagaId);
 
-    const isCareful = care !== undefined && care.suspect.size > 0;
+    const isCareful = care !== undefined && care.searched.size > 0;
     const endsAt = performance.now() + PAGE_TIME;
     let timer: NodeJS.Timeout | undefined;
     let onAbort = (): void => {};
@@ -132,7 +134,8 @@ export class HandlerRunner {
       const known = this.#recall(call);
       if (known !== undefined) return known;
       if (care?.hasDied(call)) return { error: diedError(), deadly: true };
-      if (!care || !(call.deadly || care.suspect.has(call.partition))) return this.#run(call, late);
+      if (!care || !(call.deadly || care.searched.has(call.partition)))
+        return this.#run(call, care?.suspect.has(call.partition) ? stopped : late);
       return alone(async () => {
         await care.record(call.partition, call.message.id);
         const result = await this.#run(call, stopped);

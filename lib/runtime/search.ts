@@ -2,6 +2,12 @@ import type { Positions } from '../delivery/model.js';
 import type { Due, Poll } from '../storage/port/consumers.js';
 
 /**
+ * Recorded in place of a message's id. Most deaths are no message's doing, so a suspect partition first runs at full
+ * speed. Only a second death, with this on record, has its handlers run singly.
+ */
+export const WHOLE_PAGE = '';
+
+/**
  * The search of suspect partitions for a message that kills its process. It covers what their last owner may have been
  * running: one page of events, and the queues that were due. Recording each handler is slow, so it commits as it goes.
  */

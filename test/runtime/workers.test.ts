@@ -37,13 +37,32 @@ describePostgres('workers', () => {
     expect(await db.query('select from sagaline_partitions where suspect')).toEqual([]);
   });
 
+  it('take over from a dead owner at full speed, with one record for the page and none for each message', async () => {
+    const db = await createDatabase();
+    const settings = { 'saga.consumer.partitions': 1 };
+    const app = await openRecorder(db, {}, settings);
+    await app.publish(range(100).map((id) => began(id)));
+    await db.query(`update sagaline_partitions set owner = 'dead', expires_at = now()`);
+    const { engine, settle } = await openLoops(db, app.app, settings);
+    await engine.storage.numberEvents();
+    const recordAttempt = vi.spyOn(engine.storage, 'recordAttempt');
+
+    await settle('consumer');
+
+    expect(await db.query('select from saga_instances')).toHaveLength(100);
+    expect(new Set(recordAttempt.mock.calls.map(([, , messageId]) => messageId))).toEqual(new Set(['']));
+    expect(await db.query('select suspect, running from sagaline_partitions')).toEqual([
+      { suspect: false, running: null },
+    ]);
+  });
+
   it('commit as they search a dead owner’s partitions, and stop searching after one page of events', async () => {
     const db = await createDatabase();
     const on = () => new Promise((resolve) => setTimeout(resolve, 40));
     const settings = { 'saga.consumer': { 'polling.batch-size': 50, partitions: 1 } };
     const app = await openRecorder(db, { on }, settings);
     await app.publish(range(200).map((id) => began(id)));
-    await db.query(`update sagaline_partitions set owner = 'dead', expires_at = now()`);
+    await db.query(`update sagaline_partitions set owner = 'dead', expires_at = now(), running = ''`);
     const { engine, step } = await openLoops(db, app.app, settings);
     await engine.storage.numberEvents();
     const applied = async () => (await db.query('select from saga_instances')).length;
