@@ -4,7 +4,9 @@ import type { App } from '../definition/app.js';
 import { describeError, StartupError } from '../definition/errors.js';
 import * as sagaline from '../index.js';
 
-export async function loadApp(file = 'sagaline.app.ts'): Promise<App> {
+export const DEFAULT_APP = 'sagaline.app.ts';
+
+export async function loadApp(file = DEFAULT_APP): Promise<App> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new StartupError([`There is no app file at ${path}. Name yours with --app FILE.`]);

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addActions } from './commands/actions.js';
 import { addGraph } from './commands/graph.js';
+import { addInit } from './commands/init.js';
 import { addInspection } from './commands/inspect.js';
 import { addSetup } from './commands/setup.js';
 import { addWork } from './commands/work.js';
@@ -21,7 +22,8 @@ export function program(): Command {
     .configureOutput({ outputError: (text) => complain(text.trimEnd()) })
     .exitOverride();
   addWork(root.commandsGroup('Run:'));
-  addSetup(root.commandsGroup('Set up:'));
+  addInit(root.commandsGroup('Set up:'));
+  addSetup(root);
   addInspection(root.commandsGroup('Inspect:'));
   addGraph(root);
   addActions(root.commandsGroup('Act:'));

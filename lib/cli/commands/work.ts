@@ -2,14 +2,17 @@ import { once } from 'node:events';
 import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
+import { sendRouted } from '../../aws/send-routed.js';
 import type { Control } from '../../control/control.js';
 import { localControl } from '../../control/local.js';
 import { counted } from '../../control/operations/words.js';
 import type { Published } from '../../control/routes.js';
 import { describeError, SagalineError } from '../../definition/errors.js';
-import type { Engine } from '../../runtime/engine.js';
+import { checkStartup, type Engine } from '../../runtime/engine.js';
 import { drainWorker, runWorker } from '../../runtime/worker.js';
+import { loadApp } from '../load-app.js';
 import { EXIT, openLog, printResult } from '../output.js';
+import { findSupervisor, supervise } from '../reload.js';
 import { announce, DEV_DIRECTORY } from '../running-dev.js';
 import { type Address, checkAddress, DEFAULT_PORT, serve } from '../serve.js';
 import { stopSignal } from '../stop-signal.js';
@@ -50,7 +53,7 @@ async function whileServing(
   engine: Engine,
   flags: ServerFlags,
   directories: string[],
-  work: () => Promise<void>,
+  work: (url: string) => Promise<void>,
 ): Promise<void> {
   const { url, close } = await serve(localControl(engine), flags, engine.log);
   const withdrawals: (() => void)[] = [];
@@ -58,7 +61,7 @@ async function whileServing(
     const all = directories.concat(embeddedDirectory(databaseOf(flags) as string) ?? []);
     for (const directory of new Set(all.map((each) => resolve(each)))) withdrawals.push(announce(directory, url));
     await printResult(flags, { url }, () => [`Dashboard and API: ${url}`]);
-    await work();
+    await work(url);
   } finally {
     for (const withdraw of withdrawals) withdraw();
     await close();
@@ -102,17 +105,27 @@ function run(flags: ServerFlags & { untilIdle?: boolean }): Promise<void> {
   );
 }
 
-function dev(given: ServerFlags & { events?: string }): Promise<void> {
+async function dev(given: ServerFlags & { events?: string }): Promise<void> {
   checkAddress(given);
-  const flags = { ...given, database: databaseOf(given) ?? `embedded:${DEV_DIRECTORY}` };
+  const supervisor = findSupervisor();
+  if (!supervisor) {
+    process.exitCode = await supervise(given);
+    return;
+  }
+  await checkStartup(await loadApp(given.app), { settingsFile: given.settings, sendRouted });
+  const { isReload, port = given.port } = await supervisor.awaitTurn();
+  const flags = { ...given, port, database: databaseOf(given) ?? `embedded:${DEV_DIRECTORY}` };
   return withEngine(
     flags,
     'deploy',
     async (engine) => {
-      if (flags.events !== undefined)
+      if (flags.events !== undefined && !isReload)
         engine.log.info(await publishFile(localControl(engine), flags.events), 'The events are stored');
       const signal = stopSignal();
-      await whileServing(engine, flags, [DEV_DIRECTORY], () => workUntilStopped(engine, signal));
+      await whileServing(engine, flags, [DEV_DIRECTORY], (url) => {
+        supervisor.serving(Number(new URL(url).port || 80));
+        return workUntilStopped(engine, signal);
+      });
     },
     { runsWorkers: true },
   );
@@ -143,7 +156,7 @@ function serving(command: Command, port: string): Command {
 export function addWork(program: Command): void {
   const port = `0 for any that is free (default: ${DEFAULT_PORT}, if free)`;
   serving(program.command('dev'), port)
-    .description(`workers, API and dashboard, on embedded:${DEV_DIRECTORY} by default`)
+    .description(`workers, API and dashboard, on embedded:${DEV_DIRECTORY} by default; reloads on change`)
     .option('--events <file>', 'publish this events file first')
     .action(action(dev));
   serving(program.command('run'), 'also serve the API and the dashboard')
