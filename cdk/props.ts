@@ -5,7 +5,12 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { App } from '../lib/definition/app.js';
 
-/** An Aurora PostgreSQL database that you already have. */
+/**
+ * An Aurora PostgreSQL database that you already have.
+ *
+ * @example
+ * const database: SagalineDatabase = { cluster, secret, name: 'shop' };
+ */
 export interface SagalineDatabase {
   readonly cluster: IDatabaseCluster;
   /** JSON with `username` and `password`. */
@@ -25,6 +30,12 @@ export interface SagalineDatabase {
   readonly securityGroups?: ISecurityGroup[];
 }
 
+/**
+ * What the `Sagaline` construct runs, and on what.
+ *
+ * @example
+ * const props: SagalineProps = { app, entry: 'src/app.ts', workers: { transfer: 2 } };
+ */
 export interface SagalineProps {
   readonly app: App;
   /** The file whose default export is `app`, from the working directory. It is bundled with all that it imports. */

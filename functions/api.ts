@@ -49,7 +49,12 @@ function controlFor(warm: Warm<Tuned>, signal: AbortSignal): Control {
   };
 }
 
-/** The control API behind an HTTP API with IAM auth. Each action is recorded with the caller's ARN. */
+/**
+ * The control API behind an HTTP API with IAM auth. Each action is recorded with the caller's ARN.
+ *
+ * @example
+ * export const handler = apiHandler(app);
+ */
 export function apiHandler(app: App): Handler<APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2> {
   const warm = new Warm(() => openTuned(app));
   const log = createLog();

@@ -7,7 +7,12 @@ import { currentGenerations, type Generations } from '../lib/runtime/register.js
 import { batchResponse, type Handler, warmLambda } from './lambda.js';
 import { openTuned } from './tuned.js';
 
-/** Runs the due commands of each instance that a message names, and reports partial batch failures. */
+/**
+ * Runs the due commands of each instance that a message names, and reports partial batch failures.
+ *
+ * @example
+ * export const handler = commandsHandler(app);
+ */
 export function commandsHandler(app: App): Handler<SQSEvent, SQSBatchResponse> {
   let generations: Generations = new Map();
   return warmLambda(

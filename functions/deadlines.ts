@@ -3,7 +3,12 @@ import type { App } from '../lib/definition/app.js';
 import { type Handler, unlessSuperseded, warmLambda } from './lambda.js';
 import { openTuned } from './tuned.js';
 
-/** Fires deadlines, sweeps the outbox and runs retention, until the next scheduled invocation takes over. */
+/**
+ * Fires deadlines, sweeps the outbox and runs retention, until the next scheduled invocation takes over.
+ *
+ * @example
+ * export const handler = deadlinesHandler(app);
+ */
 export function deadlinesHandler(app: App): Handler<unknown, void> {
   return warmLambda(
     () => openTuned(app),

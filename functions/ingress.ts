@@ -5,7 +5,12 @@ import { storeIngress } from '../lib/aws/ingress.js';
 import type { App } from '../lib/definition/app.js';
 import { batchResponse, type Handler, warmLambda } from './lambda.js';
 
-/** Stores events that other services send, once for each source and id, and reports partial batch failures. */
+/**
+ * Stores events that other services send, once for each source and id, and reports partial batch failures.
+ *
+ * @example
+ * export const handler = ingressHandler(app);
+ */
 export function ingressHandler(app: App): Handler<SQSEvent, SQSBatchResponse> {
   return warmLambda(
     async () => ({ host: await openHost(app, readDeployment()) }),

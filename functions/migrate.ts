@@ -10,7 +10,12 @@ import { type Handler, lambda } from './lambda.js';
 /** Constant, since CloudFormation answers a new id by deleting the old one. */
 const PHYSICAL_ID = 'sagaline-migration';
 
-/** Does the startup for a deploy or a rollback, as a CDK custom resource's `onEvent`. Deleting changes nothing. */
+/**
+ * Does the startup for a deploy or a rollback, as a CDK custom resource's `onEvent`. Deleting changes nothing.
+ *
+ * @example
+ * export const handler = migrateHandler(app);
+ */
 export function migrateHandler(app: App): Handler<CdkCustomResourceEvent, CdkCustomResourceResponse> {
   return lambda(async (event: CdkCustomResourceEvent, { signal }) => {
     if (event.RequestType === 'Delete') return { PhysicalResourceId: event.PhysicalResourceId };

@@ -3,7 +3,12 @@ import type { App } from '../lib/definition/app.js';
 import { type Handler, unlessSuperseded, warmLambda } from './lambda.js';
 import { openTuned } from './tuned.js';
 
-/** Applies one saga type's events, until the next scheduled invocation takes over its slot. */
+/**
+ * Applies one saga type's events, until the next scheduled invocation takes over its slot.
+ *
+ * @example
+ * export const handler = pollerHandler(app);
+ */
 export function pollerHandler(app: App): Handler<unknown, void> {
   return warmLambda(
     () => openTuned(app),

@@ -5,9 +5,20 @@ import type { MessageInfo } from './saga-context.js';
 import type { SagaStore } from './saga-store.js';
 
 export const ERROR_DECISIONS = ['halt', 'dead-letter-key', 'skip'] as const;
+/**
+ * What becomes of a message that has used up its attempts.
+ *
+ * @example
+ * const decide = (type: string): ErrorDecision => (type === 'PageViewed' ? 'skip' : 'halt');
+ */
 export type ErrorDecision = (typeof ERROR_DECISIONS)[number];
 
-/** A message that has used up its attempts. */
+/**
+ * A message that has used up its attempts.
+ *
+ * @example
+ * const summary = ({ message, error }: ExhaustedMessage): string => `${message.type}: ${error.message}`;
+ */
 export interface ExhaustedMessage {
   readonly sagaType: string;
   /** Null when the message has no usable id. */
@@ -18,9 +29,20 @@ export interface ExhaustedMessage {
   readonly attempts: number;
 }
 
+/**
+ * Decides about a message that has used up its attempts. If it throws, the saga type halts.
+ *
+ * @example
+ * const lenient: ErrorHandler = ({ sagaId }) => (sagaId === null ? 'skip' : 'dead-letter-key');
+ */
 export type ErrorHandler = (failure: ExhaustedMessage) => ErrorDecision;
 
-/** Picks the one process that fires deadlines, in place of the deadline-lock table. */
+/**
+ * Picks the one process that fires deadlines, in place of the deadline-lock table.
+ *
+ * @example
+ * const alwaysMine: DeadlineLease = { acquire: async () => true, renew: async () => true, release: async () => {} };
+ */
 export interface DeadlineLease {
   /** True if `owner` now holds the lease, for `timeoutMs`. */
   acquire(lease: { owner: string; timeoutMs: number }): Promise<boolean>;
@@ -29,9 +51,20 @@ export interface DeadlineLease {
   release(lease: { owner: string }): Promise<void>;
 }
 
-/** Settings as a settings file holds them: keys in kebab-case or camelCase, nested or dotted. */
+/**
+ * Settings as a settings file holds them: keys in kebab-case or camelCase, nested or dotted.
+ *
+ * @example
+ * const settings: SettingsInput = { 'saga.consumer': { start: 'earliest', 'polling.interval': '250ms' } };
+ */
 export type SettingsInput = Readonly<Record<string, unknown>>;
 
+/**
+ * The parts of an app. A producer needs only `name` and `topics`.
+ *
+ * @example
+ * const producer: AppOptions = { name: 'web', topics: { capture: [SignedUp] } };
+ */
 export interface AppOptions {
   readonly name: string;
   /** The event types that each topic carries. */
@@ -46,6 +79,12 @@ export interface AppOptions {
   readonly deadlineLease?: DeadlineLease;
 }
 
+/**
+ * What `defineApp` gives, and what `connect`, the CLI, the construct and the test kit take.
+ *
+ * @example
+ * const typesOf = (app: App): string[] => app.sagas.map(({ type }) => type);
+ */
 export interface App extends AppOptions {
   readonly sagas: readonly SagaDefinition[];
   readonly commands: readonly CommandHandler[];

@@ -101,6 +101,14 @@ const BINDING_OPTIONS = {
   afterEnd: ['sagaId', 'by', 'when'],
 };
 
+const SAGA_OPTIONS = ['state', 'sends', 'publishes', 'deadlines', 'keys', 'table', 'upgrades'];
+const APP_OPTIONS = ['name', 'topics', 'sagas', 'commands', 'settings', 'errorHandlers', 'store', 'deadlineLease'];
+
+function* checkOptions(where: string, given: readonly string[], known: readonly string[]): Causes {
+  for (const key of given)
+    if (!known.includes(key)) yield `${where} does not take the option "${key}".${suggest(key, known)}`;
+}
+
 // An app file is run without being type-checked, and a misspelt option would drop events in silence.
 function* checkBindingOptions(type: string, { kind, event, handler, ...options }: EventBinding): Causes {
   const where = `The .${kind}() for "${event.type}" in saga "${type}"`;
@@ -153,6 +161,7 @@ function* checkBindings(app: App, { type, '~spec': { bindings, keys } }: SagaDef
 function* checkSaga(app: App, saga: SagaDefinition): Causes {
   const { type, '~spec': spec } = saga;
   yield* checkName('saga', type);
+  yield* checkOptions(`Saga "${type}"`, spec.unknownOptions, SAGA_OPTIONS);
   yield* checkSchema(`The state of saga "${type}"`, spec.state);
   for (const key of spec.keys) yield* checkName('key', key);
   yield* checkBindings(app, saga);
@@ -215,6 +224,7 @@ function* checkHandleOptions({ command, '~spec': spec }: CommandHandler): Causes
 
 function* checkWhole(app: App): Causes {
   yield* checkName('app', app.name);
+  yield* checkOptions('defineApp()', Object.keys(app), APP_OPTIONS);
   for (const topic of Object.keys(app.topics)) {
     if (!TOPICS.includes(topic as Topic)) yield `There is no topic "${topic}".${suggest(topic, TOPICS)}`;
   }

@@ -2,21 +2,47 @@ import type { Duration } from './duration.js';
 import type { AnyCommand, DataOf, Events, Metadata } from './message.js';
 import type { Database } from './saga-store.js';
 
+/**
+ * What `publish` gives.
+ *
+ * @example
+ * const { ids }: Published = await bank.publish(Credited({ transferId: 't-1' }));
+ */
 export interface Published {
   /** The events' ids, in order. */
   readonly ids: string[];
 }
 
+/**
+ * What `append` gives.
+ *
+ * @example
+ * const { version }: Appended = await bank.append('account-ada', Debited({ transferId: 't-1' }));
+ */
 export interface Appended extends Published {
   /** The number of events that the stream now holds. */
   readonly version: number;
 }
 
+/**
+ * Guards an `append` against another writer.
+ *
+ * @example
+ * const onlyIfNew: AppendOptions = { expectedVersion: 0 };
+ * await bank.append('transfer-t-1', TransferRequested(request), onlyIfNew);
+ */
 export interface AppendOptions {
   /** The number of events the stream must hold already: 0 for a new one. */
   readonly expectedVersion?: number | undefined;
 }
 
+/**
+ * An event as `readStream` gives it.
+ *
+ * @example
+ * const events: StreamEvent[] = await bank.readStream('account-ada');
+ * const expectedVersion = events.at(-1)?.version ?? 0;
+ */
 export interface StreamEvent {
   readonly id: string;
   readonly type: string;
@@ -27,7 +53,12 @@ export interface StreamEvent {
   readonly time: Date;
 }
 
-/** What a command handler can do. All of it commits with the command's removal from the outbox. */
+/**
+ * What a command handler can do. All of it commits with the command's removal from the outbox.
+ *
+ * @example
+ * const confirm = (ctx: CommandContext) => ctx.publish(Credited({ transferId: ctx.saga.id }));
+ */
 export interface CommandContext {
   readonly db: Database;
   /** The same on every attempt: pass it to other services as the idempotency key. */
@@ -43,12 +74,23 @@ export interface CommandContext {
   readStream(stream: string): Promise<StreamEvent[]>;
 }
 
-/** Overrides the `commands` settings for one handler. */
+/**
+ * Overrides the `commands` settings for one handler.
+ *
+ * @example
+ * const patient: HandleOptions = { timeout: '2m', retry: { maxAttempts: 20, maxDelay: '10m' } };
+ */
 export interface HandleOptions {
   readonly retry?: { readonly maxAttempts?: number; readonly initialDelay?: Duration; readonly maxDelay?: Duration };
   readonly timeout?: Duration;
 }
 
+/**
+ * What `handle` and `route` give, for an app's `commands`.
+ *
+ * @example
+ * const commands: CommandHandler[] = [handle(Refund, console.log), route(Ship, { queue: 'warehouse' })];
+ */
 export interface CommandHandler {
   readonly command: AnyCommand;
   /** For the engine's use; its shape may change. */
@@ -63,8 +105,8 @@ export interface CommandHandler {
  * Runs a command. What it does through `ctx` takes effect exactly once; calls to the outside, at least once.
  *
  * @example
- * handle(Debit, async ({ account, cents }, ctx) => {
- *   await ctx.db.query('update accounts set cents = cents - $1 where id = $2', [cents, account]);
+ * handle(Debit, async ({ from, cents }, ctx) => {
+ *   await ctx.db.query('update accounts set cents = cents - $1 where id = $2', [cents, from]);
  * });
  */
 export function handle<C extends AnyCommand>(

@@ -1,7 +1,12 @@
 import parse from 'parse-duration';
 import { SagalineError } from './errors.js';
 
-/** `250ms`, `5m`, `1h30m`, `PT5M` or `0`. */
+/**
+ * `250ms`, `5m`, `1h30m`, `PT5M` or `0`.
+ *
+ * @example
+ * const grace: Duration = '1h30m';
+ */
 export type Duration = string | 0;
 
 // The parser ignores what it does not know, so only these forms reach it. Months and years have no fixed length.

@@ -1,5 +1,11 @@
 import { inspect } from 'node:util';
 
+/**
+ * The kinds of `SagalineError`.
+ *
+ * @example
+ * const worthRetrying: ErrorCode[] = ['database-unavailable', 'optimistic-lock'];
+ */
 export type ErrorCode =
   | 'startup'
   | 'optimistic-lock'
@@ -13,7 +19,14 @@ export type ErrorCode =
   | 'superseded'
   | 'database-unavailable';
 
-/** The base of every error that Sagaline throws. Match on `code`; messages are for people. */
+/**
+ * The base of every error that Sagaline throws. Match on `code`; messages are for people.
+ *
+ * @example
+ * await bank.run().catch((error: unknown) => {
+ *   if (!(error instanceof SagalineError && error.code === 'superseded')) throw error;
+ * });
+ */
 export class SagalineError extends Error {
   override name = 'SagalineError';
   readonly code: ErrorCode;
@@ -24,7 +37,15 @@ export class SagalineError extends Error {
   }
 }
 
-/** The app cannot start. `causes` holds every problem found, each with its fix. */
+/**
+ * The app cannot start. `causes` holds every problem found, each with its fix.
+ *
+ * @example
+ * await connect(app, { database: 'postgres://localhost/bank' }).catch((error: unknown) => {
+ *   if (error instanceof StartupError) console.table(error.causes);
+ *   throw error;
+ * });
+ */
 export class StartupError extends SagalineError {
   override name = 'StartupError';
   readonly causes: readonly string[];
@@ -35,7 +56,14 @@ export class StartupError extends SagalineError {
   }
 }
 
-/** A stream or an instance was not at the expected version, and nothing was stored. */
+/**
+ * A stream or an instance was not at the expected version, and nothing was stored.
+ *
+ * @example
+ * await bank.append('transfer-t-1', TransferRequested(request), { expectedVersion: 0 }).catch((error: unknown) => {
+ *   if (!(error instanceof OptimisticLockError)) throw error;
+ * });
+ */
 export class OptimisticLockError extends SagalineError {
   override name = 'OptimisticLockError';
 
@@ -44,7 +72,14 @@ export class OptimisticLockError extends SagalineError {
   }
 }
 
-/** Throw this from a handler when another attempt cannot help. */
+/**
+ * Throw this from a handler when another attempt cannot help.
+ *
+ * @example
+ * handle(Debit, ({ cents }) => {
+ *   if (cents > 1_000_000) throw new NonRetryableError('over the limit');
+ * });
+ */
 export class NonRetryableError extends SagalineError {
   override name = 'NonRetryableError';
 

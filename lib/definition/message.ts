@@ -4,10 +4,29 @@ import { SagalineError } from './errors.js';
 import { checkId, checkSize, LIMITS } from './limits.js';
 
 export const TOPICS = ['event-store', 'capture'] as const;
+/**
+ * Where events are stored: `append` writes to `event-store`, and `publish` to `capture`.
+ *
+ * @example
+ * const topic: Topic = 'capture';
+ */
 export type Topic = (typeof TOPICS)[number];
 
+/**
+ * Strings that travel with a message. `correlationId` and `traceparent` flow on to all that it causes.
+ *
+ * @example
+ * const metadata: Metadata = { correlationId: 'c-1' };
+ */
 export type Metadata = Readonly<Record<string, string>>;
 
+/**
+ * The second argument of an event or command definition.
+ *
+ * @example
+ * const options: MessageOptions = { id: 'webhook-81', metadata: { correlationId: 'c-1' } };
+ * await bank.publish(Credited(request, options));
+ */
 export interface MessageOptions {
   /** An event whose id the topic still holds is not stored again. Random when left out. */
   readonly id?: string | undefined;
@@ -16,7 +35,12 @@ export interface MessageOptions {
 
 type Kind = 'event' | 'command';
 
-/** A checked event or command, made by calling its definition. */
+/**
+ * A checked event or command, made by calling its definition.
+ *
+ * @example
+ * const replies: Message<'event'>[] = [Debited(request), Credited(request)];
+ */
 export interface Message<K extends Kind = Kind, Type extends string = string, Data = unknown> extends MessageOptions {
   readonly kind: K;
   readonly type: Type;
@@ -37,11 +61,23 @@ export interface AnyDefinition<K extends Kind> {
   readonly schema: z.ZodType;
 }
 
+/**
+ * What `event` gives. Call it to make an event.
+ *
+ * @example
+ * const Pinged: EventDefinition<'Pinged', z.ZodString> = event('Pinged', z.string());
+ */
 export type EventDefinition<Type extends string = string, Schema extends z.ZodType = z.ZodType> = MessageDefinition<
   'event',
   Type,
   Schema
 >;
+/**
+ * What `command` gives. Call it to make a command.
+ *
+ * @example
+ * const Ping: CommandDefinition<'Ping', z.ZodString> = command('Ping', z.string());
+ */
 export type CommandDefinition<Type extends string = string, Schema extends z.ZodType = z.ZodType> = MessageDefinition<
   'command',
   Type,

@@ -5,6 +5,12 @@ import type { AnyCommand, AnyEvent, MessageOf, Metadata, OneOrMany, Topic } from
 /** Where a message came from: an event's topic, or the engine itself. */
 export type Source = Topic | 'deadline' | 'command-failure';
 
+/**
+ * The message that a handler is running for.
+ *
+ * @example
+ * const ageOf = ({ time }: MessageInfo, now: Date): number => now.getTime() - time.getTime();
+ */
 export interface MessageInfo {
   readonly id: string;
   /** The event's type, the deadline's name or the failed command's type. */
@@ -29,7 +35,15 @@ type ScheduleOptions<Schema extends z.ZodType> =
     ? [options?: DeadlineKey & { readonly data?: z.output<Schema> }]
     : [options: DeadlineKey & { readonly data: z.output<Schema> }];
 
-/** What a saga handler can do. Every effect is stored with the state it returns, or not at all. */
+/**
+ * What a saga handler can do. Every effect is stored with the state it returns, or not at all.
+ *
+ * @example
+ * function giveUp(ctx: Pick<SagaContext<typeof Refund>, 'send' | 'end'>): void {
+ *   ctx.send(Refund(request));
+ *   ctx.end();
+ * }
+ */
 export interface SagaContext<
   Sends extends AnyCommand = AnyCommand,
   Publishes extends AnyEvent = AnyEvent,

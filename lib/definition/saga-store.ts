@@ -1,16 +1,33 @@
 // biome-ignore lint/suspicious/noExplicitAny: as in pg, callers know their own columns.
 export type Row = Record<string, any>;
 
-/** A caller's open transaction. A pg client fits as it is. */
+/**
+ * A caller's open transaction. A pg client fits as it is.
+ *
+ * @example
+ * const confirm = (tx: Transaction) => bank.publish(Credited({ transferId: 't-1' }), { tx });
+ */
 export interface Transaction {
   query(sql: string, params: unknown[]): Promise<{ rows: unknown[] }>;
 }
 
-/** The engine's open transaction, lent to a command handler or a store. */
+/**
+ * The engine's open transaction, lent to a command handler or a store.
+ *
+ * @example
+ * const balanceOf = async (db: Database, id: string) =>
+ *   (await db.query<{ cents: number }>('select cents from accounts where id = $1', [id])).rows[0]?.cents;
+ */
 export interface Database {
   query<R = Row>(sql: string, params?: unknown[]): Promise<{ rows: R[]; rowCount: number }>;
 }
 
+/**
+ * An instance as a `SagaStore` is asked to save it.
+ *
+ * @example
+ * const toRow = ({ state, upgradeCount, ended }: SavedInstance) => [JSON.stringify(state), upgradeCount, ended];
+ */
 export interface SavedInstance {
   /** A JSON value: the state as its schema encodes it. */
   readonly state: unknown;
@@ -18,13 +35,30 @@ export interface SavedInstance {
   readonly ended: boolean;
 }
 
+/**
+ * An instance as a `SagaStore` finds it.
+ *
+ * @example
+ * const found: FoundInstance = { state: { step: 'done' }, upgradeCount: 0, ended: true, version: 48_213 };
+ */
 export interface FoundInstance extends SavedInstance {
   readonly version: number;
   /** When it ended, if the store keeps that. */
   readonly endedAt?: Date | null;
 }
 
-/** Where instances are kept. Every method must work through `tx`, the saga's transaction. */
+/**
+ * Where instances are kept. Every method must work through `tx`, the saga's transaction.
+ *
+ * @example
+ * const archiving = (builtIn: SagaStore): SagaStore => ({
+ *   ...builtIn,
+ *   async delete(tx, sagaType, sagaId) {
+ *     await tx.query('insert into removed (saga_id) values ($1)', [sagaId]);
+ *     await builtIn.delete(tx, sagaType, sagaId);
+ *   },
+ * });
+ */
 export interface SagaStore {
   find(tx: Database, sagaType: string, sagaId: string): Promise<FoundInstance | null>;
   /**

@@ -47,6 +47,12 @@ export type FollowUpOptions<Data, Keys extends string = never> = AnyAssociation<
   readonly ifMissing?: 'hold' | 'skip';
 };
 
+/**
+ * The data of an `onCommandFailed` handler.
+ *
+ * @example
+ * const reasonOf = ({ data, error }: CommandFailure<{ cents: number }>): string => `${data.cents} cents: ${error}`;
+ */
 export interface CommandFailure<Data> {
   readonly data: Data;
   /** The message of the last attempt's error. */
@@ -95,12 +101,19 @@ export interface EventBinding {
 
 /** What a saga's builder has collected, with the user's types erased. */
 export interface SagaSpec extends Required<SagaOptions<z.ZodType, AnyCommand, AnyEvent, DeadlineSchemas, string>> {
+  /** For the startup to refuse. */
+  readonly unknownOptions: readonly string[];
   readonly bindings: readonly EventBinding[];
   readonly deadlineHandlers: readonly { readonly name: string; readonly handler: AnyHandler }[];
   readonly failureHandlers: readonly { readonly command: AnyCommand; readonly handler: AnyHandler }[];
 }
 
-/** A saga type whose instances hold `State`. */
+/**
+ * A saga type whose instances hold `State`.
+ *
+ * @example
+ * const sagas: SagaDefinition[] = [transfer];
+ */
 export interface SagaDefinition<State = unknown> {
   readonly type: string;
   /** For the engine's use; its shape may change. */
@@ -110,6 +123,14 @@ export interface SagaDefinition<State = unknown> {
 // The state type comes from the schema alone: inferring it from a handler would widen literals and hide a missing return.
 type Handler<Before, State, Data, Context> = (state: Before, data: Data, ctx: Context) => State | Promise<State>;
 
+/**
+ * What `saga` gives. Each method returns a new saga with one more handler.
+ *
+ * @example
+ * const counter = saga('counter', { state: z.int() })
+ *   .start(Debited, { sagaId: 'transferId' }, (count = 0) => count + 1)
+ *   .on(Credited, { sagaId: 'transferId' }, (count) => count - 1);
+ */
 export interface Saga<
   State,
   Sends extends AnyCommand,
@@ -185,9 +206,18 @@ export function saga<
   type: string,
   options: SagaOptions<Schema, Sends, Publishes, Deadlines, Keys>,
 ): Saga<z.output<Schema>, Sends, Publishes, Deadlines, Keys> {
-  const { state, sends = [], publishes = [], deadlines = {}, keys = [], table = false, upgrades = [] } = options;
-  const handlers = { bindings: [], deadlineHandlers: [], failureHandlers: [] };
-  return build(type, { state, sends, publishes, deadlines, keys, table, upgrades, ...handlers }) as Saga<
+  const {
+    state,
+    sends = [],
+    publishes = [],
+    deadlines = {},
+    keys = [],
+    table = false,
+    upgrades = [],
+    ...unknown
+  } = options;
+  const rest = { unknownOptions: Object.keys(unknown), bindings: [], deadlineHandlers: [], failureHandlers: [] };
+  return build(type, { state, sends, publishes, deadlines, keys, table, upgrades, ...rest }) as Saga<
     z.output<Schema>,
     Sends,
     Publishes,

@@ -16,6 +16,12 @@ import { type Drained, drainWorker, runWorker } from './worker.js';
 
 export type { Drained };
 
+/**
+ * Where an app's data is, and settings for this process.
+ *
+ * @example
+ * const options: ConnectOptions = { database: 'embedded:.data', settings: { 'saga.consumer.start': 'earliest' } };
+ */
 export interface ConnectOptions {
   /** `postgres://…`, `embedded:DIR`, or a `pg.Pool`, which `close` leaves open. */
   readonly database: DatabaseOption;
@@ -23,6 +29,12 @@ export interface ConnectOptions {
   readonly settings?: SettingsInput | undefined;
 }
 
+/**
+ * What `find` gives. `state` has had the saga's upgrades.
+ *
+ * @example
+ * const found: SagaInstance<{ step: string }> | null = await bank.find(transfer, 't-1');
+ */
 export interface SagaInstance<State> {
   readonly id: string;
   readonly state: State;
@@ -30,7 +42,14 @@ export interface SagaInstance<State> {
   readonly endedAt: Date | null;
 }
 
-/** An app joined to its database. */
+/**
+ * An app joined to its database.
+ *
+ * @example
+ * const bank: Connection = await connect(app, { database: 'postgres://localhost/bank' });
+ * await bank.run({ signal: AbortSignal.timeout(60_000) });
+ * await bank.close();
+ */
 export interface Connection {
   /** Writes events to `capture`, all or none. With `tx`, they commit with your own writes. */
   publish(events: Events, options?: { readonly tx?: Transaction | undefined }): Promise<Published>;

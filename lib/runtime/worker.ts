@@ -12,6 +12,13 @@ import { type Loop, runLoop } from './loop.js';
 import { Outbox } from './outbox.js';
 import { register } from './register.js';
 
+/**
+ * What `drain` gives.
+ *
+ * @example
+ * const { blocked }: Drained = await bank.drain();
+ * for (const sentence of blocked) console.warn(sentence);
+ */
 export interface Drained {
   /** A sentence for each kind of work that only an operator can move: halted, paused or dead-lettered. */
   readonly blocked: readonly string[];

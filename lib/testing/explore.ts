@@ -8,6 +8,16 @@ import { printStep } from './print-steps.js';
 import { type Scenario, type ScenarioOptions, startEngine, toScenario } from './scenario.js';
 import { situationOf } from './situation.js';
 
+/**
+ * What can arrive, and what must hold in the end.
+ *
+ * @example
+ * const options: ExploreOptions = {
+ *   events: TransferRequested(request),
+ *   replies: { Debit: (data) => Debited(data) },
+ *   check: (s) => s.sent(Refund).length === 1,
+ * };
+ */
 export interface ExploreOptions extends ScenarioOptions {
   /** They keep their order within a topic; those that go by a second key, only with that key's others. */
   readonly events: Events;
@@ -17,6 +27,12 @@ export interface ExploreOptions extends ScenarioOptions {
   readonly check: (scenario: Scenario) => unknown;
 }
 
+/**
+ * What `explore` gives when every order passes.
+ *
+ * @example
+ * const { exhaustive }: Explored = await explore(app, { events: TransferRequested(request), check: () => true });
+ */
 export interface Explored {
   /** False if the orders were sampled, or if a deadline that keeps coming back was cut off. */
   readonly exhaustive: boolean;

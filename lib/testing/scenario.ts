@@ -19,6 +19,12 @@ import { resolveSettings } from '../settings/resolve.js';
 import { fromValue } from '../settings/sources.js';
 import { type Consumer, MemoryEngine } from './memory-engine.js';
 
+/**
+ * The clock and the settings of a `scenario`.
+ *
+ * @example
+ * const options: ScenarioOptions = { now: '2031-03-01T09:00:00Z', settings: { 'saga.consumer.start-timeout': '5s' } };
+ */
 export interface ScenarioOptions {
   /** Where the clock starts. By default, 2030-01-01T00:00:00Z. */
   readonly now?: Date | string | undefined;
@@ -48,7 +54,12 @@ interface SeedOptions {
   readonly keys?: Readonly<Record<string, string | number>>;
 }
 
-/** An app running in memory. Await each step before the next call. */
+/**
+ * An app running in memory. Await each step before the next call.
+ *
+ * @example
+ * const stepOf = (s: Scenario) => s.find(transfer, 't-1')?.state.step;
+ */
 export interface Scenario {
   /** Stores the events together and delivers them in order, then whatever the sagas publish. */
   deliver(events: Events): Promise<void>;
