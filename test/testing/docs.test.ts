@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { explore } from 'sagaline/testing';
 import { beforeEach, expect, it, vi } from 'vitest';
 import app, {
@@ -10,10 +10,9 @@ import app, {
   transfer,
 } from '../../examples/bank/sagaline.app.js';
 import { createDatabase, describePostgres } from '../support/database.js';
+import { readBlocks } from '../support/markdown.js';
 
-const page = readFileSync('docs/testing.md', 'utf8');
-const blocks = (language) =>
-  [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)\n\`\`\`$`, 'gms'))].map(([, code]) => code);
+const blocks = (language) => readBlocks('docs/testing.md', language).map(({ code }) => code);
 
 describePostgres('the tests in the manual', async () => {
   beforeEach(async () => {
