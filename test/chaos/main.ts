@@ -24,12 +24,18 @@ function finish({ violations, ...outcome }: Outcome, more?: object): void {
   process.exitCode = 1;
 }
 
+function withTiming({ pollingInterval, leaseTimeout, ...flags }) {
+  return { ...flags, timing: { ...DEFAULTS.timing, pollingInterval, leaseTimeout } };
+}
+
 const program = new Command('npm run chaos --').description(
   'Tests the guarantees under faults, on a server of its own.',
 );
 const withCommon = (command: Command): Command =>
   command
     .option('--seed <n>', 'decides the workload and the faults', number, randomInt(2 ** 31))
+    .option('--polling-interval <ms>', 'of the workers', number, DEFAULTS.timing.pollingInterval)
+    .option('--lease-timeout <ms>', 'of the workers', number, DEFAULTS.timing.leaseTimeout)
     .addOption(new Option('--dialect <name>').choices(Object.keys(DIALECTS)).default(DEFAULTS.dialect));
 
 withCommon(program.command('round', { isDefault: true }))
@@ -49,7 +55,7 @@ withCommon(program.command('round', { isDefault: true }))
     let takeoverMs: number[];
     const outcome = await playRound({
       ...DEFAULTS,
-      ...flags,
+      ...withTiming(flags),
       ...(lambda && (await import('./functions.js')).ON_LAMBDA),
       ...(only && { faultNames: only }),
       onProgress: console.error,
@@ -68,7 +74,7 @@ withCommon(program.command('soak'))
     let levels: Level[];
     const outcome = await playRound({
       ...DEFAULTS,
-      ...flags,
+      ...withTiming(flags),
       ...CALM,
       async prelude(scene) {
         levels = await soak(scene, minutes, console.error);

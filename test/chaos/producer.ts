@@ -8,9 +8,7 @@ import type { Stage } from './stage.js';
 import { inventStory, type Mix } from './stories.js';
 
 const LANES = 4;
-/** Each lane commits about this often. */
-const BEAT = 200;
-const MAX_LAG = 4000;
+const MAX_LAG = 10_000;
 
 const DEFINITIONS = new Map(
   Object.entries(producerApp.topics).flatMap(([topic, events]) =>
@@ -82,11 +80,13 @@ export class Producers {
 
   async #run(connection: Connection, lane: number, random: Random): Promise<void> {
     const { rate } = this.#load;
-    const width = Math.ceil((rate * BEAT) / 1000 / LANES / 1.5);
+    // Each lane commits about this often.
+    const beat = this.#stage.options.timing.pollingInterval * 2;
+    const width = Math.ceil((rate * beat) / 1000 / LANES / 1.5);
     let open: { story: Story; next: number; restsUntil: number }[] = [];
     let stories = 0;
     for (let batch = 0; !this.#isEnding; batch++) {
-      const beat = sleep(random.between(BEAT / 2, BEAT * 1.5));
+      const nextBeat = sleep(random.between(beat / 2, beat * 1.5));
       const awake = open.filter(({ restsUntil }) => restsUntil <= batch);
       while (awake.length < width) {
         const story = inventStory(random, `${'abcd'[lane]}${stories++}`, this.#load);
@@ -103,8 +103,8 @@ export class Producers {
       });
       open = open.filter(({ story, next }) => next < story.events.length);
       await this.#commit(connection, `lane-${lane}`, batch, items);
-      await beat;
-      while (this.lag > MAX_LAG && !this.#isEnding) await sleep(BEAT);
+      await nextBeat;
+      while (this.lag > MAX_LAG && !this.#isEnding) await sleep(beat);
     }
   }
 

@@ -111,13 +111,13 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
       if (producers.lag !== lag || lag === 0) movedAt = Date.now();
       else if (Date.now() - movedAt > PATIENCE * 2) throw new Error(`Nothing is read: ${await describeRest(stage)}`);
       lag = producers.lag;
-      if (turn % 40 === 0) {
+      if (turn % 10 === 0) {
         const faults = sum(stage.counts.faults);
         options.onProgress?.(
           `${producers.acknowledged} events, ${faults} faults, lag ${lag}, ${stage.violations.length} errors`,
         );
       }
-      await sleep(700);
+      await sleep(options.timing.pollingInterval * 6);
     }
   }
 
