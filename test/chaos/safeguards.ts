@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import type { Rule } from './checker.js';
 import type { FaultName } from './faults.js';
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const SEEDS = [1, 2, 3];
 const run = promisify(execFile);
 
@@ -134,8 +134,8 @@ export async function cut(root: string, [file, text, replacement]: Safeguard['cu
 async function playWithout({ cuts, faults, callFaults = 0, breaks }: Safeguard): Promise<string | undefined> {
   const cwd = await mkdtemp(join(tmpdir(), 'sagaline-safeguard-'));
   try {
-    for (const path of ['lib', 'functions', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
-      await cp(join(ROOT, path), join(cwd, path), { recursive: true }).catch(() => {});
+    for (const path of ['lib', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
+      await cp(join(ROOT, path), join(cwd, path), { recursive: true });
     await symlink(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
     for (const each of cuts) await writeFile(join(cwd, each[0]), await cut(cwd, each));
 
