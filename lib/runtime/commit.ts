@@ -3,7 +3,14 @@ import { keyTaken } from '../delivery/address.js';
 import type { Subject } from '../delivery/instance-run.js';
 import type { InstanceChanges } from '../delivery/model.js';
 import { toError } from '../delivery/route.js';
-import { ConflictError, conflictingIndex, isTransient, KeyTakenError, StaleError } from '../storage/errors.js';
+import {
+  ConflictError,
+  conflictingIndex,
+  fromContention,
+  isTransient,
+  KeyTakenError,
+  StaleError,
+} from '../storage/errors.js';
 import type { Commit, Halt } from '../storage/port/consumers.js';
 import { type Engine, requireRules } from './engine.js';
 import { report } from './report.js';
@@ -54,7 +61,9 @@ async function write(engine: Engine, guards: Guards, changes: readonly InstanceC
   const { leaseTimeout } = requireRules(engine, sagaType).settings;
   await storage.transaction(async (tx) => {
     await tx.lockConsumer(sagaType, commit.halt !== null);
-    for (const { sagaId, saved, before, steps } of changes) {
+    // One order for every writer, so that two pages cannot deadlock.
+    const inOrder = changes.toSorted((a, b) => (`${a.sagaId}` < `${b.sagaId}` ? -1 : 1));
+    for (const { sagaId, saved, before, steps } of inOrder) {
       if (!saved || sagaId === null) continue;
       try {
         await ownStore.save(
@@ -64,7 +73,8 @@ async function write(engine: Engine, guards: Guards, changes: readonly InstanceC
           { ...saved, state: JSON.parse(saved.state) },
           before?.version ?? null,
         );
-      } catch (error) {
+      } catch (thrown) {
+        const error = fromContention(thrown);
         if (isTransient(error)) throw error;
         if (hasCode(error, 'optimistic-lock')) throw new ConflictError([sagaId]);
         throw new RefusedError(sagaId, steps.findLast(({ skipped }) => !skipped)?.message.id as string, error);

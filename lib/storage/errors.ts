@@ -1,4 +1,4 @@
-import { hasCode, OptimisticLockError } from '../definition/errors.js';
+import { hasCode, OptimisticLockError, SagalineError } from '../definition/errors.js';
 
 /** What a write was decided on no longer holds. Nothing was stored; read again. */
 export class StaleError extends Error {
@@ -40,6 +40,15 @@ export function streamConflict(
   return new OptimisticLockError(
     `The stream ${JSON.stringify(stream)} is at version ${version}, not ${expected}. Read it again, then retry.`,
   );
+}
+
+/** A statement that lost a deadlock, or ran out of time, as an error that costs no attempt. Any other is given back. */
+export function fromContention(error: unknown): unknown {
+  const { code, message } = Object(error) as { code?: string; message: string };
+  if (code === '40P01' || code === '40001') return new StaleError(message, { cause: error });
+  if (code !== '57014') return error;
+  const text = `The database did not answer in time (${message}). Look for a transaction that holds its locks too long.`;
+  return new SagalineError('database-unavailable', text, { cause: error });
 }
 
 /** True for what is no fault of any message, and so costs no attempt. */

@@ -202,6 +202,28 @@ describePostgres('stores', () => {
     expect(await db.query(`select from sagaline_history where saga_id = 'gone'`)).toEqual([]);
   });
 
+  it('spends no attempt when its save times out behind another transaction’s lock', async () => {
+    const db = await createDatabase();
+    await db.query('create table guarded ()');
+    const attempts = [];
+    const store = (builtIn) => ({
+      ...builtIn,
+      save: (tx, ...rest) => tx.query('select from guarded').then(() => builtIn.save(tx, ...rest)),
+    });
+    const on = (_, ctx) => void attempts.push(ctx.attempt);
+    const app = await openRecorder(db, { on, app: { store } }, { 'saga.consumer.lease-timeout': '1s' });
+    const holder = await db.client();
+    await holder.query('begin; lock table guarded');
+    await app.publish(began(1));
+
+    app.start();
+    await expect.poll(() => attempts.length).toBeGreaterThan(2);
+    await holder.query('rollback');
+
+    await expect.poll(() => app.seen(1)).toEqual(['began']);
+    expect(new Set(attempts)).toEqual(new Set([1]));
+  });
+
   it('fails the startup when a store writes outside the transaction', async () => {
     const db = await createDatabase();
     const outside = await db.client();

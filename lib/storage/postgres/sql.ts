@@ -2,7 +2,7 @@ import { SagalineError } from '../../definition/errors.js';
 import type { Transaction } from '../../definition/saga-store.js';
 import type { ImplementationOn } from '../assemble.js';
 import type { CallLimits } from '../drivers/driver.js';
-import { ConflictError, KeyTakenError, StaleError } from '../errors.js';
+import { ConflictError, fromContention, KeyTakenError, StaleError } from '../errors.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
 import { Parts } from './parts.js';
@@ -11,12 +11,11 @@ export type Implementation<Port> = ImplementationOn<Sql, Port>;
 
 function translate(error: unknown): unknown {
   const { code, message } = error as { code?: string; message: string };
-  // The last two are a deadlock and a serialization failure.
-  if (code === 'SG001' || code === '40P01' || code === '40001') return new StaleError(message, { cause: error });
+  if (code === 'SG001') return new StaleError(message, { cause: error });
   if (code === 'SG002') return new ConflictError(JSON.parse(message.slice(message.indexOf('['))));
   if (code === 'SG003') return new SagalineError('event-id-conflict', message);
   if (code === 'SG005') return new KeyTakenError(JSON.parse(message.slice(message.indexOf('{'))));
-  return error;
+  return fromContention(error);
 }
 
 /** Runs templates on one connection. Results travel as JSON text, so no driver's type parsers affect them. */
