@@ -104,7 +104,7 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
   let attending: Promise<void> | undefined;
 
   async function keepAttending(): Promise<void> {
-    let [lag, movedAt] = [0, Date.now()];
+    let [lag, told, movedAt] = [0, 0, Date.now()];
     for (let turn = 1; isAttending; turn++) {
       await attend(stage);
       producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
@@ -113,9 +113,8 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
       lag = producers.lag;
       if (turn % 10 === 0) {
         const faults = sum(stage.counts.faults);
-        options.onProgress?.(
-          `${producers.acknowledged} events, ${faults} faults, lag ${lag}, ${stage.violations.length} errors`,
-        );
+        options.onProgress?.(`${producers.acknowledged} events, ${faults} faults, lag ${lag}`);
+        for (; told < stage.violations.length; told++) options.onProgress?.(stage.violations[told].text);
       }
       await sleep(options.timing.pollingInterval * 6);
     }

@@ -9,7 +9,7 @@ import type { Rule } from './checker.js';
 import type { FaultName } from './faults.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const SEEDS = [1, 2, 3];
+const SEEDS = [1, 2, 3, 4];
 const run = promisify(execFile);
 
 interface Safeguard {
@@ -140,7 +140,7 @@ async function playWithout({ cuts, faults, callFaults = 0, breaks }: Safeguard):
     for (const each of cuts) await writeFile(join(cwd, each[0]), await cut(cwd, each));
 
     for (const seed of SEEDS) {
-      const flags = Object.entries({ seed, events: 3000, faults: 20, rate: 200, lively: 1, 'call-faults': callFaults });
+      const flags = Object.entries({ seed, events: 1200, faults: 12, rate: 100, lively: 1, 'call-faults': callFaults });
       const args = [
         'run',
         '--silent',
@@ -153,6 +153,7 @@ async function playWithout({ cuts, faults, callFaults = 0, breaks }: Safeguard):
       const { stdout, stderr } = await run('npm', args, { cwd }).catch((failed) => failed);
       if (!stdout) throw new Error(`The round did not finish:\n${stderr}`);
       const { violations } = JSON.parse(stdout);
+      console.error(`  seed ${seed}: ${JSON.stringify(violations)}`);
       if (breaks.some((rule) => rule in violations)) return `seed ${seed}, ${JSON.stringify(violations)}`;
     }
     return undefined;
