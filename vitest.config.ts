@@ -4,6 +4,20 @@ import { SummaryReporter } from './test/support/summary-reporter.js';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+const MYSQL_ONLY = 'test/mysql/*.test.ts';
+
+const ON_EVERY_SERVER = [
+  'test/storage/contract.test.ts',
+  'test/{runtime,processes}/*.test.ts',
+  'test/control/{actions,inspection,second-keys}.test.ts',
+  MYSQL_ONLY,
+];
+
+/** A project is named for the server that it runs on. */
+function project(name: string, include: string[], exclude: string[]) {
+  return { extends: true as const, test: { name, include, exclude, globalSetup: 'test/support/global-setup.ts' } };
+}
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -12,8 +26,12 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    projects: [
+      project('postgres', ['test/**/*.test.ts'], [MYSQL_ONLY]),
+      project(process.env.SAGALINE_TEST_MYSQL ? 'mysql' : 'mariadb', ON_EVERY_SERVER, [
+        '**/{embedded,poll-cost}.test.ts',
+      ]),
+    ],
     reporters: ['default', new SummaryReporter()],
     testTimeout: 60_000,
     hookTimeout: 60_000,

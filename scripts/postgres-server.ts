@@ -1,18 +1,21 @@
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { spawn } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { appendFile, chown, mkdtemp, readFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
-
-const run = promisify(execFile);
+import {
+  canInstallFromDebian,
+  findDirectoryOf,
+  freePort,
+  installFromConda,
+  installFromDebian,
+  run,
+  serverUser,
+} from './programs.js';
 
 const DEBIAN_ROOT = '/usr/lib/postgresql';
 const CONDA_PREFIX = fileURLToPath(new URL('../.cache/postgres', import.meta.url));
-const IS_ROOT = process.getuid?.() === 0;
 
 export interface PostgresServer {
   /** The superuser's URL for the `postgres` database. */
@@ -26,10 +29,6 @@ export interface PostgresServer {
 /** This machine has no PostgreSQL server and cannot install one. */
 export class NoPostgresError extends Error {}
 
-function findDirectoryOf(program: string, also: string[] = []): string | undefined {
-  return [...also, ...(process.env.PATH ?? '').split(delimiter)].find((dir) => existsSync(join(dir, program)));
-}
-
 function findBinaries(): string | undefined {
   const versions = existsSync(DEBIAN_ROOT) ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a)) : [];
   const debian = versions.map((version) => join(DEBIAN_ROOT, version, 'bin'));
@@ -37,24 +36,8 @@ function findBinaries(): string | undefined {
 }
 
 async function install(): Promise<void> {
-  if (IS_ROOT && findDirectoryOf('apt-get')) {
-    console.error('Installing PostgreSQL with apt-get…');
-    const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-    await run('apt-get', ['update', '-qq'], { env });
-    await run('apt-get', ['install', '-qq', '--yes', '--no-install-recommends', 'postgresql'], { env });
-  } else if (findDirectoryOf('micromamba')) {
-    console.error('Installing PostgreSQL from conda-forge into .cache/postgres…');
-    await run('micromamba', [
-      'create',
-      '-qy',
-      '-p',
-      CONDA_PREFIX,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      'postgresql',
-    ]);
-  }
+  if (canInstallFromDebian()) await installFromDebian('postgresql');
+  else if (findDirectoryOf('micromamba')) await installFromConda('postgresql', CONDA_PREFIX);
 }
 
 async function requireBinaries(): Promise<string> {
@@ -66,21 +49,6 @@ async function requireBinaries(): Promise<string> {
   const found = findBinaries();
   if (found) return found;
   throw new NoPostgresError('No PostgreSQL server was found. Install one, or put its bin directory on PATH.');
-}
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), 'close');
-  return port;
-}
-
-/** PostgreSQL refuses to run as root. */
-async function serverUser(): Promise<{ uid: number; gid: number } | undefined> {
-  if (!IS_ROOT) return undefined;
-  const id = async (flag: string): Promise<number> => Number((await run('id', [flag, 'nobody'])).stdout);
-  return { uid: await id('-u'), gid: await id('-g') };
 }
 
 /**

@@ -14,7 +14,7 @@ export function program(): Command {
     .description('Run sagas, see where they stand, and get them going again.')
     .version(version)
     .option('--app <file>', 'the app, in TypeScript or JavaScript (default: sagaline.app.ts)')
-    .option('--database <url>', 'postgres://…, data-api:?… or embedded:DIR (default: SAGALINE_DATABASE_URL)')
+    .option('--database <url>', 'postgres://…, mysql://…, data-api:?… or embedded:DIR (default: SAGALINE_DATABASE_URL)')
     .option('--url <url>', 'a running API, in place of an app and a database')
     .option('--settings <file>', 'settings, in YAML or JSON (default: sagaline.yaml)')
     .option('--json', 'print JSON')

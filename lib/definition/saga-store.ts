@@ -2,13 +2,13 @@
 export type Row = Record<string, any>;
 
 /**
- * A caller's open transaction. A pg client fits as it is.
+ * A caller's open transaction. A pg client fits as it is, and so does a mysql2/promise connection.
  *
  * @example
  * const confirm = (tx: Transaction) => bank.publish(Credited({ transferId: 't-1' }), { tx });
  */
 export interface Transaction {
-  query(sql: string, params: unknown[]): Promise<{ rows: unknown[] }>;
+  query(sql: string, params: unknown[]): Promise<{ rows: unknown[] } | [rows: unknown, fields: unknown]>;
 }
 
 /**

@@ -23,7 +23,7 @@ export type { Drained };
  * const options: ConnectOptions = { database: 'embedded:.data', settings: { 'saga.consumer.start': 'earliest' } };
  */
 export interface ConnectOptions {
-  /** `postgres://…`, `embedded:DIR`, or a `pg.Pool`, which `close` leaves open. */
+  /** `postgres://…`, `mysql://…`, `embedded:DIR`, or a `pg.Pool`, which `close` leaves open. */
   readonly database: DatabaseOption;
   /** These beat the app's own settings; a settings file and variables beat these. */
   readonly settings?: SettingsInput | undefined;
@@ -96,7 +96,10 @@ export async function connect(app: App, options: ConnectOptions, sendRouted?: Se
     return track(async () => {
       // A null here is a transaction that went missing, and the write must not commit without it.
       if (tx !== undefined && typeof tx?.query !== 'function') {
-        throw new SagalineError('invalid-input', 'tx must have a query(sql, params) method, as a pg client does.');
+        throw new SagalineError(
+          'invalid-input',
+          'tx must have a query(sql, params) method, as a pg client or a mysql2/promise connection does.',
+        );
       }
       const result = await work(tx ? storage.within(tx) : storage);
       wakeups.emit('consumers');

@@ -8,7 +8,7 @@ import { rulesOf, type SagaRules } from '../delivery/rules.js';
 import { resolveSettings } from '../settings/resolve.js';
 import type { Settings } from '../settings/settings.js';
 import { readSources, type SettingsSource } from '../settings/sources.js';
-import { checkDatabaseOption, type DatabaseOption } from '../storage/drivers/open-driver.js';
+import { checkDatabaseOption, type DatabaseSource } from '../storage/drivers/open-driver.js';
 import { openStorage } from '../storage/open-storage.js';
 import type { Storage } from '../storage/port/storage.js';
 import { checkTables, resolveTables } from '../storage/tables.js';
@@ -46,7 +46,7 @@ export interface SettingsOptions {
 }
 
 export interface EngineOptions extends SettingsOptions {
-  readonly database: DatabaseOption;
+  readonly database: DatabaseSource;
   /** `inspect` changes nothing, and needs the schema to be there. */
   readonly intent: Intent | 'inspect';
   readonly log?: Log | undefined;

@@ -56,6 +56,13 @@ export function isTransient(error: unknown): boolean {
   return error instanceof StaleError || hasCode(error, 'database-unavailable');
 }
 
+export function idConflict(id: string | undefined, index: number): Error {
+  return new SagalineError(
+    'event-id-conflict',
+    `The event id ${JSON.stringify(id)} (event ${index + 1} of this call) is already stored with another type, stream or data. Give each event its own id.`,
+  );
+}
+
 /** Where in its call the event stands that an `event-id-conflict` is about. */
 export function conflictingIndex({ message }: Error): number {
   return Number(/\(event (\d+) of this call\)[^"]*$/.exec(message)?.[1]) - 1;

@@ -1,13 +1,13 @@
 import { expect, it } from 'vitest';
 import { forget } from '../../lib/control/operations/forget.js';
-import { describePostgres } from '../support/database.js';
+import { describeServer } from '../support/database.js';
 import { gate, range } from '../support/engine.js';
 import { DEAD_LETTERS, on, openShop } from './rig.js';
 
 const fail = { fail: true };
 const reason = 'ticket 7';
 
-describePostgres('pause and resume', () => {
+describeServer('pause and resume', () => {
   it('commits nothing that was under way when pause answered', async () => {
     const shop = await openShop();
     const handler = gate();
@@ -39,7 +39,7 @@ describePostgres('pause and resume', () => {
   });
 });
 
-describePostgres('retry', () => {
+describeServer('retry', () => {
   it('delivers a dead letter and what waited behind it, in order, for the one instance named', async () => {
     const shop = await openShop({ settings: DEAD_LETTERS });
     await shop.deliver(on('Placed', 'a', 'a1', fail), on('Noted', 'a', 'a2'), on('Placed', 'b', 'b1', fail));
@@ -102,7 +102,7 @@ describePostgres('retry', () => {
   });
 });
 
-describePostgres('skip', () => {
+describeServer('skip', () => {
   it('drops the message on the record, lifts its halt and lets the rest go on', async () => {
     const shop = await openShop();
     await shop.deliver(on('Placed', 'a', 'p'), on('Noted', 'a', 'bad', fail), on('Noted', 'a', 'n'));
@@ -200,7 +200,7 @@ describePostgres('skip', () => {
   });
 });
 
-describePostgres('redeliver', () => {
+describeServer('redeliver', () => {
   it('delivers a skipped event once, and never one that is queued or applied', async () => {
     const shop = await openShop();
     await shop.deliver(on('Noted', 'a', 'early'), on('Placed', 'a', 'p'));
@@ -226,7 +226,7 @@ describePostgres('redeliver', () => {
   });
 });
 
-describePostgres('terminate', () => {
+describeServer('terminate', () => {
   const wrapped = (builtIn) => ({
     ...builtIn,
     find: async (...args) => builtIn.find(...args).then((found) => found && { ...found, state: found.state.wrapped }),
@@ -263,7 +263,7 @@ describePostgres('terminate', () => {
   });
 });
 
-describePostgres('commands', () => {
+describeServer('commands', () => {
   it('says what each waits for, and runs them in order after a retry', async () => {
     const shop = await openShop();
     await shop.deliver(on('Placed', 'a', 'p', { send: ['bad', 'x'] }));
@@ -315,7 +315,7 @@ describePostgres('commands', () => {
   });
 });
 
-describePostgres('forget', () => {
+describeServer('forget', () => {
   it('names a stranded type until it is forgotten, and takes no type that is defined or running', async () => {
     const old = await openShop();
     await old.deliver(on('Placed', 'a', 'p', { send: ['bad'], schedule: '1h' }));

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { DATA_API_URL } from '../support/aws/data-api.js';
 import { useAws } from '../support/aws/use-aws.js';
-import { describePostgres } from '../support/database.js';
+import { describePostgres, describeServer } from '../support/database.js';
 import { range } from '../support/engine.js';
 import { DEAD_LETTERS, on, openShop } from './rig.js';
 
@@ -11,7 +11,7 @@ async function pagesOf(read) {
   return pages.map((page) => page.items ?? page.history);
 }
 
-describePostgres('status', () => {
+describeServer('status', () => {
   it('counts as lag the unread events that the saga handles, numbered or not', async () => {
     const shop = await openShop();
     await shop.publish(on('Placed', 'a', 'p'), on('Viewed', 'a', 'v1'));
@@ -55,7 +55,7 @@ describePostgres('status', () => {
   });
 });
 
-describePostgres('lists', () => {
+describeServer('lists', () => {
   it('gives every row once, whatever the page size', async () => {
     const shop = await openShop({ settings: DEAD_LETTERS });
     const ids = ['a', 'b', 'c', 'd', 'e'];
@@ -113,7 +113,7 @@ describePostgres('lists', () => {
   });
 });
 
-describePostgres('explain', () => {
+describeServer('explain', () => {
   it('answers for every fate', async () => {
     const old = await openShop({ type: 'older' });
     await old.publish(on('Placed', 'z', 'before-start'));
@@ -180,7 +180,7 @@ describePostgres('explain', () => {
   });
 });
 
-describePostgres('health and metrics', () => {
+describeServer('health and metrics', () => {
   it('is DOWN without a worker, for a halt and for rejected settings, each with its fix', async () => {
     const rejected = [];
     const shop = await openShop({ rejectedSettings: () => rejected });
@@ -200,10 +200,7 @@ describePostgres('health and metrics', () => {
 
   it('is DOWN while the database refuses connections', async () => {
     const shop = await openShop();
-    const other = await openShop();
-    const name = new URL(shop.db.url).pathname.slice(1);
-    await other.db.query(`alter database ${name} allow_connections false`);
-    await other.db.query('select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = $1', [name]);
+    await shop.db.refuseConnections();
 
     expect(await shop.call('health')).toMatchObject({ status: 'DOWN', causes: [{ kind: 'database' }] });
     expect((await shop.request('/actuator/sagas')).status).toBe(503);

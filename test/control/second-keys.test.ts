@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { viewInstance } from '../../lib/cli/views.js';
 import { localControl } from '../../lib/control/local.js';
 import { defineApp, event, NonRetryableError, saga } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describeServer } from '../support/database.js';
 import { open, openLoops } from '../support/engine.js';
 
 const Step = event('Step', z.object({ id: z.string(), note: z.string() }));
@@ -55,7 +55,7 @@ async function setUp(settings = {}) {
   };
 }
 
-describePostgres('operating a saga with second keys', () => {
+describeServer('operating a saga with second keys', () => {
   it('finds an instance by key, and shows its keys and the step that associated each', async () => {
     const { act, deliver } = await setUp();
     await deliver(step('a', 'claim q'), step('a', 'claim p'), step('b', 'claim r'));

@@ -3,8 +3,11 @@ import { writeSync } from 'node:fs';
 import bank from '../../examples/bank/sagaline.app.js';
 import { connect } from '../../lib/index.js';
 import { Do, recorderApp } from '../support/recorder.js';
+import { toMysql } from '../support/to-mysql.js';
+import { mysqlBank } from './mysql-bank.js';
 
 const { database, settings, hooks, app, freezes } = JSON.parse(process.argv[2]);
+const isMysql = database.startsWith('mysql');
 
 function misbehave(note) {
   if (note.endsWith('kill')) process.kill(process.pid, 'SIGKILL');
@@ -22,10 +25,14 @@ function on(note, ctx) {
 }
 
 async function run(note, ctx) {
-  await ctx.db.query('insert into booked values ($1, $2)', [note, ctx.attempt]);
+  const insert = 'insert into booked values ($1, $2)';
+  await ctx.db.query(isMysql ? toMysql(insert) : insert, [note, ctx.attempt]);
   misbehave(note);
 }
 
-const connection = await connect(app === 'bank' ? bank : recorderApp({ ...hooks, on, run }), { database, settings });
+const connection = await connect(app === 'bank' ? (isMysql ? mysqlBank : bank) : recorderApp({ ...hooks, on, run }), {
+  database,
+  settings,
+});
 await connection.run().catch((error) => writeSync(1, `${error.code}\n`));
 await connection.close();

@@ -5,9 +5,10 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import bank, { TransferRequested } from '../../examples/bank/sagaline.app.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describeServer } from '../support/database.js';
 import { open, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Added, began, noted } from '../support/recorder.js';
+import { TABLES } from './mysql-bank.js';
 
 const settings = {
   'saga.consumer': { 'lease-timeout': '1s', 'error-handler': 'dead-letter-key' },
@@ -64,7 +65,7 @@ async function setUp() {
 const owners = async (db) =>
   (await db.query('select distinct owner from sagaline_partitions where owner is not null')).map((row) => row.owner);
 
-describePostgres('worker processes', () => {
+describeServer('worker processes', () => {
   it('Two lease holders: a frozen worker that wakes commits nothing', async () => {
     const { db, app } = await setUp();
     await app.publish(began('k', 'freeze'));
@@ -148,12 +149,14 @@ describePostgres('worker processes', () => {
     expect(await db.query('select generation from sagaline_consumers')).toEqual([{ generation: 1 }]);
   });
 
-  it('books 5,000 transfers exactly once with one of 3 workers killed and one frozen', {
+  const total = byDialect({ postgres: 5000, mysql: 1000 });
+
+  it(`books ${total} transfers exactly once with one of 3 workers killed and one frozen`, {
     timeout: 240_000,
   }, async () => {
     const db = await createDatabase();
-    await db.query(readFileSync('examples/bank/tables.sql', 'utf8'));
-    await db.query(`insert into accounts select n, 100000 from generate_series(0, 999) n`);
+    await db.query(byDialect({ postgres: readFileSync('examples/bank/tables.sql', 'utf8'), mysql: TABLES }));
+    await db.query(`insert into accounts values ${range(1000).map((n) => `('${n}', 100000)`)}`);
     // The frozen worker's transactions keep their accounts locked until they time out.
     const options = {
       app: 'bank',
@@ -163,7 +166,7 @@ describePostgres('worker processes', () => {
     const [killed, frozen] = range(3).map(() => startWorker(db, options));
     await expect.poll(() => owners(db)).toHaveLength(3);
     const booked = async () => (await db.query('select count(*)::int as n from ledger'))[0].n;
-    const transfers = range(5000).map((n) =>
+    const transfers = range(total).map((n) =>
       TransferRequested({ transferId: `t${n}`, from: `${n % 1000}`, to: `${(n * 7 + 1) % 1000}`, cents: 1 + (n % 9) }),
     );
     const patience = { timeout: 200_000, interval: 100 };
@@ -173,18 +176,17 @@ describePostgres('worker processes', () => {
     killed.child.kill('SIGKILL');
     frozen.child.kill('SIGSTOP');
     await expect.poll(() => owners(db), patience).toHaveLength(1);
-    expect(await booked()).toBeLessThan(10_000);
+    expect(await booked()).toBeLessThan(2 * total);
     frozen.child.kill('SIGCONT');
     await expect
       .poll(() => db.query('select sum(ended)::int as n from sagaline_counts'), patience)
-      .toEqual([{ n: 5000 }]);
+      .toEqual([{ n: total }]);
 
     expect(await app.drain()).toEqual({ blocked: [] });
-    expect(
-      await db.query(
-        'select kinds, count(*)::int from (select array_agg(kind order by kind) as kinds from ledger group by transfer_id) t group by 1',
-      ),
-    ).toEqual([{ kinds: ['credit', 'debit'], count: 5000 }]);
+    const entries = 'select min(kind) as one, max(kind) as other, count(*)::int as n from ledger group by transfer_id';
+    expect(await db.query(`select one, other, n, count(*)::int from (${entries}) t group by 1, 2, 3`)).toEqual([
+      { one: 'credit', other: 'debit', n: 2, count: total },
+    ]);
     expect(await db.query('select sum(cents)::int as n from accounts')).toEqual([{ n: 100_000_000 }]);
   });
 });

@@ -1,10 +1,11 @@
 import { expect, it } from 'vitest';
 import { NonRetryableError } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describeServer, native } from '../support/database.js';
 import { gate, openLoops, openRecorder, outbox, range } from '../support/engine.js';
 import { began, closed, Do, noted } from '../support/recorder.js';
 
-const book = (note, ctx) => ctx.db.query('insert into booked (saga_id, note) values ($1, $2)', [ctx.saga.id, note]);
+const book = (note, ctx) =>
+  ctx.db.query(native('insert into booked (saga_id, note) values ($1, $2)'), [ctx.saga.id, note]);
 
 /** An app whose saga sends a command for each word of a note that begins with "do". */
 async function sending(hooks, settings?) {
@@ -19,7 +20,7 @@ async function sending(hooks, settings?) {
   return { db, booked, app: await openRecorder(db, { on, run: book, ...hooks }, settings), on };
 }
 
-describePostgres('commands', () => {
+describeServer('commands', () => {
   it("runs each instance's commands once and in order, across workers and retries", async () => {
     async function run(note, ctx) {
       await book(note, ctx);
@@ -76,7 +77,7 @@ describePostgres('commands', () => {
     await app.publish(began('k', 'do a'));
     app.start();
     await expect
-      .poll(() => db.query(`select from sagaline_outbox where due_at > sent_at + interval '2.2s'`))
+      .poll(() => db.query(`select from sagaline_outbox where due_at > sent_at + interval '2.2 seconds'`))
       .toHaveLength(1);
     slow.open();
     await expect.poll(() => outbox(db)).toEqual([]);
@@ -122,15 +123,23 @@ describePostgres('commands', () => {
   });
 
   it.each([
-    ['hangs in a statement', (ctx) => ctx.db.query('select pg_sleep(60)'), /within 100 ms/],
+    [
+      'hangs in a statement',
+      (ctx) => ctx.db.query(byDialect({ postgres: 'select pg_sleep(60)', mysql: 'select sleep(60)' })),
+      /within 100 ms/,
+    ],
     [
       'hangs, then writes',
       (ctx) => new Promise((resolve) => ctx.signal.addEventListener('abort', resolve)).then(() => book('late', ctx)),
       /within 100 ms/,
     ],
     ['commits by itself', (ctx) => ctx.db.query('/* now */ COMMIT'), /Leave out begin, commit/],
-    ['commits in a second statement', (ctx) => ctx.db.query('select 1; commit'), /multiple commands/],
-    ['swallows a failed statement', (ctx) => ctx.db.query('select 1/0').catch(() => {}), /aborted/],
+    [
+      'commits in a second statement',
+      (ctx) => ctx.db.query('select 1; commit'),
+      byDialect({ postgres: /multiple commands/, mysql: /syntax.*near 'commit'/ }),
+    ],
+    ['swallows a failed statement', (ctx) => ctx.db.query('select * from absent').catch(() => {}), /aborted/],
   ])('stores nothing of a handler that %s', async (_, misbehave, error) => {
     const run = (note, ctx) => book(note, ctx).then(() => misbehave(ctx));
     const { db, app, booked } = await sending({

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { NonRetryableError } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describeServer, tablesOf } from '../support/database.js';
 import { gate, openLoops, openRecorder, range, undelivered } from '../support/engine.js';
 import { began, closed, Do, noted } from '../support/recorder.js';
 
@@ -21,7 +21,7 @@ async function withDeadline(on, settings?) {
   return { db, app, ...(await openLoops(db, app.app, settings)) };
 }
 
-describePostgres('deadlines', () => {
+describeServer('deadlines', () => {
   it('fires each key once, at its last time and never early', async () => {
     const early = [];
     const app = await openRecorder(await createDatabase(), {
@@ -246,6 +246,6 @@ describePostgres('deadlines', () => {
     await stop();
 
     expect(calls.at(-1)).toBe('release');
-    expect(await db.query(`select to_regclass('saga_deadline_locks') as found`)).toEqual([{ found: null }]);
+    expect(await tablesOf(db)).not.toContain('saga_deadline_locks');
   });
 });

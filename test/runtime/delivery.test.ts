@@ -2,14 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, isoDate, saga } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describePostgres, describeServer, fromSql } from '../support/database.js';
 import { gate, open, openLoops, openRecorder, outbox, range, skips, undelivered } from '../support/engine.js';
 import { Began, began, closed, Do, Noted, noted, opened, recorderApp, topics } from '../support/recorder.js';
 
 const appOf = (definition) =>
   defineApp({ name: 'test', topics, sagas: [definition], settings: { 'saga.consumer.start': 'earliest' } });
 
-describePostgres('delivery', () => {
+describeServer('delivery', () => {
   it('`latest` forgets progress: it starts at the first startup, then keeps its checkpoint', async () => {
     const db = await createDatabase();
     const latest = { 'saga.consumer.start': 'latest' };
@@ -59,12 +59,20 @@ describePostgres('delivery', () => {
     });
     // The commit writes history after the outbox, so it waits here with the command written.
     const blocker = await db.client();
-    await blocker.query('begin; lock sagaline_history in share mode');
+    const { block, waiters } = byDialect({
+      postgres: {
+        block: 'begin; lock sagaline_history in share mode',
+        waiters: `select from pg_locks where relation = 'sagaline_history'::regclass and not granted`,
+      },
+      mysql: {
+        block: 'begin; select * from sagaline_history for update',
+        waiters: `select from information_schema.processlist where db = database() and info like 'insert into _sagaline_history%'`,
+      },
+    });
+    await blocker.query(block);
     await app.publish(began('k'));
     app.start();
-    await expect
-      .poll(() => db.query(`select from pg_locks where relation = 'sagaline_history'::regclass and not granted`))
-      .toHaveLength(1);
+    await expect.poll(() => db.query(waiters)).toHaveLength(1);
     const other = await openLoops(db, app.app);
     await other.settle('outbox');
     expect(ran).toEqual([]);
@@ -84,7 +92,7 @@ describePostgres('delivery', () => {
     expect(await db.query('select saga_id from saga_deadlines')).toEqual([{ saga_id: '42' }]);
 
     await app.publish(noted('42', 'cancel'));
-    await db.query(`select sagaline_publish('Began', '{"id": 9007199254740993, "note": "huge"}')`);
+    await fromSql(db, 'sagaline_publish', 'Began', '{"id": 9007199254740993, "note": "huge"}');
     await app.drain();
 
     expect(await db.query('select saga_id from saga_instances')).toEqual([{ saga_id: '42' }]);
@@ -249,24 +257,6 @@ describePostgres('delivery', () => {
     for (const id of range(30)) expect(await app.seen(id)).toEqual([id, id + 30, id + 60].map(String));
   });
 
-  it("wakes for another process's event without waiting for its polling interval", async () => {
-    const db = await createDatabase();
-    const app = await openRecorder(db, {}, { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '3h' } });
-    app.start();
-    await expect
-      .poll(() =>
-        db.query(
-          `select from pg_stat_activity where datname = current_database() and query like 'listen%' and state = 'idle'`,
-        ),
-      )
-      .toHaveLength(1);
-    await expect.poll(() => db.query(`select from sagaline_partitions where owner is not null`)).toHaveLength(16);
-
-    await db.query(`select sagaline_publish('Began', '{"id": "k", "note": "rung"}')`);
-
-    await expect.poll(() => app.seen('k')).toEqual(['rung']);
-  });
-
   it('hands correlation on to commands, deadlines and events, and names each cause', async () => {
     const db = await createDatabase();
     const got = {};
@@ -367,5 +357,25 @@ describePostgres('delivery', () => {
     expect(await undelivered(db)).toMatchObject([
       { saga_id: 'a', attempts: 3, error: expect.stringContaining('"taken"') },
     ]);
+  });
+});
+
+describePostgres('notifications', () => {
+  it("wakes for another process's event without waiting for its polling interval", async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db, {}, { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '3h' } });
+    app.start();
+    await expect
+      .poll(() =>
+        db.query(
+          `select from pg_stat_activity where datname = current_database() and query like 'listen%' and state = 'idle'`,
+        ),
+      )
+      .toHaveLength(1);
+    await expect.poll(() => db.query(`select from sagaline_partitions where owner is not null`)).toHaveLength(16);
+
+    await fromSql(db, 'sagaline_publish', 'Began', '{"id": "k", "note": "rung"}');
+
+    await expect.poll(() => app.seen('k')).toEqual(['rung']);
   });
 });

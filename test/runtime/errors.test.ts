@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { partitionOf } from '../../lib/delivery/partition.js';
 import { defineApp, NonRetryableError } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describeServer, fromSql } from '../support/database.js';
 import { open, openRecorder, range, skips, undelivered } from '../support/engine.js';
 import { Began, began, noted, recorderApp, recorderSaga } from '../support/recorder.js';
 
@@ -12,7 +12,7 @@ function failOnBad(note) {
 
 const handler = (name) => ({ 'saga.consumer.error-handler': name });
 
-describePostgres('errors', () => {
+describeServer('errors', () => {
   it('retries, then halts its own type and no other', async () => {
     const db = await createDatabase();
     const attempts = [];
@@ -116,7 +116,7 @@ describePostgres('errors', () => {
       {},
       { 'saga.consumer': { partitions: 2, 'retry.initial-delay': '1h', 'retry.max-delay': '1h' } },
     );
-    await db.query(`select sagaline_publish('Began', '{"id": "0", "note": 5}')`);
+    await fromSql(db, 'sagaline_publish', 'Began', '{"id": "0", "note": 5}');
     await app.publish(range(20).map((id) => began(id)));
     app.start();
 

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { partitionOf } from '../../lib/delivery/partition.js';
 import { NonRetryableError } from '../../lib/index.js';
 import { Retention } from '../../lib/runtime/retention.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describeServer } from '../support/database.js';
 import { openLoops, openRecorder, range, skips } from '../support/engine.js';
 import { began, closed, Do, noted, opened } from '../support/recorder.js';
 
@@ -22,7 +22,7 @@ async function cleanUp(db, app, settings?) {
 
 const column = async (db, sql) => (await db.query(sql)).map((row) => Object.values(row)[0]);
 
-describePostgres('retention', () => {
+describeServer('retention', () => {
   it('removes ended instances with their history, and read captures, but nothing that is still needed', async () => {
     const db = await createDatabase();
     const fail = () => Promise.reject(new NonRetryableError('no'));

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { partitionOf } from '../../lib/delivery/partition.js';
 import { defineApp, event, saga } from '../../lib/index.js';
 import { Retention } from '../../lib/runtime/retention.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describeServer } from '../support/database.js';
 import { open, openLoops, range, skips, undelivered } from '../support/engine.js';
 
 const Step = event('Step', z.object({ id: z.string(), note: z.string() }));
@@ -44,7 +44,7 @@ async function setUp(settings = {}) {
   return { db, app, shop, deliver, seen: async (id) => (await shop.find(order, id))?.state };
 }
 
-describePostgres('second keys', () => {
+describeServer('second keys', () => {
   it('find an instance, active or ended, by a number or a string', async () => {
     const { deliver, seen } = await setUp();
     await deliver(step('a', 'claim 7'));
@@ -99,7 +99,7 @@ describePostgres('second keys', () => {
       range(20).find((n) => partitionOf(`payment ${n}`, 2) === 1),
     ];
     await deliver(step(`${id}`, `claim ${payment}`), step(`${id}`, 'schedule'));
-    await db.query(`insert into sagaline_workers values ('order', 'absent', now(), now() + interval '1h')`);
+    await db.query(`insert into sagaline_workers values ('order', 'absent', now(), now() + interval '1 hour')`);
     await shop.publish(hook(payment, 'paid'));
     await db.query('update saga_deadlines set due_at = now(), check_at = now()');
     const { settle, loops } = await openLoops(db, app);

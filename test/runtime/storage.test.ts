@@ -2,17 +2,17 @@ import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, OptimisticLockError, saga } from '../../lib/index.js';
 import { checkStartup } from '../../lib/runtime/engine.js';
-import { schemaScript } from '../../lib/storage/postgres/schema.js';
+import { schemaScript as mysqlScript } from '../../lib/storage/mysql/schema.js';
+import { schemaScript as postgresScript } from '../../lib/storage/postgres/schema.js';
 import { MAX_PREFIX, resolveTables } from '../../lib/storage/tables.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describePostgres, describeServer, tablesOf } from '../support/database.js';
 import { open, openLoops, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Began, began, closed, Do, noted, recorderApp, recorderSaga, topics } from '../support/recorder.js';
 
-const tables = async (db) =>
-  (await db.query(`select tablename from pg_tables where schemaname = 'public'`)).map((row) => row.tablename);
+const schemaScript = byDialect({ postgres: postgresScript, mysql: mysqlScript });
 const refusal = (text) => ({ code: 'startup', message: expect.stringMatching(text) });
 
-describePostgres('tables', () => {
+describeServer('tables', () => {
   it('routes types to tables that can be read unquoted, and takes a reserved word', async () => {
     const db = await createDatabase();
     const routes = {
@@ -30,7 +30,14 @@ describePostgres('tables', () => {
     const typesIn = async (table) =>
       (await db.query(`select saga_type from ${table} order by 1`)).map((row) => row.saga_type);
     expect(
-      await Promise.all(['APP_ORDER_RETURN_INSTANCES', 'RETURNS', '"order"', 'APP_SAGA_INSTANCES'].map(typesIn)),
+      await Promise.all(
+        [
+          'APP_ORDER_RETURN_INSTANCES',
+          'RETURNS',
+          byDialect({ postgres: '"order"', mysql: '`ORDER`' }),
+          'APP_SAGA_INSTANCES',
+        ].map(typesIn),
+      ),
     ).toEqual([['OrderReturn', 'order-return'], ['returns'], ['reserved'], ['shared']]);
   });
 
@@ -47,9 +54,9 @@ describePostgres('tables', () => {
     await Promise.all([plain.drain(), prefixed.drain()]);
 
     expect([await plain.seen('k'), await prefixed.seen('k')]).toEqual([undefined, ['began', 'timeout']]);
-    expect(await tables(db)).toEqual(expect.arrayContaining([`${prefix}i`, `${prefix}d`, `${prefix}l`]));
+    expect(await tablesOf(db)).toEqual(expect.arrayContaining([`${prefix}i`, `${prefix}d`, `${prefix}l`]));
     const script = schemaScript({ prefix, deadlines: 'd', deadlineLocks: 'l', instances: new Map() });
-    expect(script.match(/"p+sagaline_\w+"/g).filter((name) => name.length > 65)).toEqual([]);
+    expect(script.match(/["`]p+sagaline_\w+["`]/g).filter((name) => name.length > 65)).toEqual([]);
   });
 
   it('migrates once when many start together', async () => {
@@ -67,10 +74,12 @@ describePostgres('tables', () => {
       const db = await createDatabase();
       const settings = { 'saga.storage.initialize-schema': mode };
       await expect(openRecorder(db, { table: true }, settings)).rejects.toMatchObject(refusal(/sagaline schema/));
-      expect(await tables(db)).toEqual([]);
+      expect(await tablesOf(db)).toEqual([]);
 
       const definition = recorderApp({ table: true });
-      await db.query(schemaScript(resolveTables(definition, (await checkStartup(definition, { settings })).storage)));
+      await db.runScript(
+        schemaScript(resolveTables(definition, (await checkStartup(definition, { settings })).storage)),
+      );
       const app = await openRecorder(db, { table: true }, settings);
       await app.publish(began('k'));
       await app.drain();
@@ -81,15 +90,15 @@ describePostgres('tables', () => {
   it('runs on a newer schema unless that is marked incompatible', async () => {
     const db = await createDatabase();
     await openRecorder(db);
-    await db.query(`insert into sagaline_migrations values (2, 'next', 1)`);
+    await db.query(`insert into sagaline_migrations (version, name, oldest_compatible) values (2, 'next', 1)`);
     await openRecorder(db);
-    await db.query(`insert into sagaline_migrations values (3, 'breaking', 3)`);
+    await db.query(`insert into sagaline_migrations (version, name, oldest_compatible) values (3, 'breaking', 3)`);
     await expect(openRecorder(db)).rejects.toMatchObject(refusal(/Upgrade Sagaline/));
   });
 
-  it("refuses a table that is the user's own, a renamed deadline table and a stricter default isolation", async () => {
+  it("refuses a table that is the user's own, and a renamed deadline table", async () => {
     const db = await createDatabase();
-    await db.query('create table returns (id int)');
+    await db.query('create table RETURNS (id int)');
     await expect(openRecorder(db, { table: 'RETURNS' })).rejects.toMatchObject(
       refusal(/RETURNS is not one of Sagaline's/),
     );
@@ -97,7 +106,12 @@ describePostgres('tables', () => {
     await expect(openRecorder(db, {}, { 'saga.storage.table-names.saga-deadlines': 'OTHER' })).rejects.toMatchObject(
       refusal(/another deadline table/),
     );
+  });
+});
 
+describePostgres('sessions', () => {
+  it('refuses a stricter default isolation, and names the option that mends it', async () => {
+    const db = await createDatabase();
     await db.query(
       `alter database ${new URL(db.url).pathname.slice(1)} set default_transaction_isolation = serializable`,
     );
@@ -123,7 +137,7 @@ it('lists every cause that needs no database', async () => {
   expect(causes.join()).not.toContain('hunter2');
 });
 
-describePostgres('a changed definition', () => {
+describeServer('a changed definition', () => {
   async function withData(hooks = {}) {
     const db = await createDatabase();
     const app = await openRecorder(db, hooks, { 'commands.retry.max-attempts': 1 });
@@ -145,7 +159,7 @@ describePostgres('a changed definition', () => {
     const db = await createDatabase();
     await (await openRecorder(db)).publish(range(50).map((id) => began(id)));
     await (await openRecorder(db, { table: 'OTHER' }, { 'saga.consumer.partitions': partitions })).drain();
-    expect(await db.query('select from other')).toHaveLength(50);
+    expect(await db.query('select from OTHER')).toHaveLength(50);
     expect(await db.query('select from sagaline_partitions')).toHaveLength(partitions);
   });
 
@@ -162,7 +176,7 @@ describePostgres('a changed definition', () => {
   });
 });
 
-describePostgres('stores', () => {
+describeServer('stores', () => {
   it('gives random first versions, and refuses a stale save and a second creation', async () => {
     const { engine } = await openLoops(await createDatabase(), recorderApp());
     const call = (method, ...args) =>
@@ -239,7 +253,7 @@ describePostgres('stores', () => {
       const store = (builtIn) => ({
         ...builtIn,
         [method]: (tx, type, id, ...rest) =>
-          id === 'bad' ? tx.query('select 1/0') : builtIn[method](tx, type, id, ...rest),
+          id === 'bad' ? tx.query('select * from absent') : builtIn[method](tx, type, id, ...rest),
       });
       const on = (note, ctx) => ctx.sagaId === 'bad' && ctx.send(Do({ note }));
       const app = await openRecorder(db, { on, app: { store } }, { 'saga.consumer.error-handler': 'dead-letter-key' });
@@ -250,7 +264,7 @@ describePostgres('stores', () => {
         { saga_id: 'z' },
       ]);
       expect(await undelivered(db)).toMatchObject([
-        { status: 'dead-lettered', attempts: 3, error: 'division by zero' },
+        { status: 'dead-lettered', attempts: 3, error: expect.stringMatching(/absent.* exist/) },
         { status: 'waiting' },
       ]);
       expect(await outbox(db)).toEqual([]);

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, event, OptimisticLockError } from '../../lib/index.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describeServer, fromSql, tablesOf } from '../support/database.js';
 import { open, openRecorder, range } from '../support/engine.js';
 import { Began, began, noted, opened, topics } from '../support/recorder.js';
 
-describePostgres('topics', () => {
+describeServer('topics', () => {
   it('Late commit: an event whose transaction commits after a later one is applied once', async () => {
     const db = await createDatabase();
     const app = await openRecorder(db);
@@ -27,7 +27,12 @@ describePostgres('topics', () => {
     const db = await createDatabase();
     const producer = await openRecorder(db);
     const [idle, undone] = [await db.client(), await db.client()];
-    await idle.query('begin; select pg_current_xact_id()');
+    await idle.query(
+      byDialect({
+        postgres: 'begin; select pg_current_xact_id()',
+        mysql: 'start transaction with consistent snapshot',
+      }),
+    );
     await undone.query('begin');
     await producer.publish(began('k', 'one'), { tx: undone });
     await undone.query('rollback');
@@ -105,26 +110,26 @@ describePostgres('topics', () => {
   it('takes events from SQL, under the table prefix', async () => {
     const db = await createDatabase();
     const app = await openRecorder(db, {}, { 'saga.storage.table-prefix': 'Shop_' });
-    await db.query(`select shop_sagaline_append('s', 'Opened', '{"id":"k","note":"appended"}', 0)`);
-    await db.query(`select shop_sagaline_publish('Noted', '{"id":"k","note":"published"}', 'e', '{"a":"b"}')`);
-    await db.query(`select shop_sagaline_publish('Noted', '{"note": "published", "id": "k"}', 'e')`);
+    await fromSql(db, 'shop_sagaline_append', 's', 'Opened', '{"id":"k","note":"appended"}', 0);
+    await fromSql(db, 'shop_sagaline_publish', 'Noted', '{"id":"k","note":"published"}', 'e', '{"a":"b"}');
+    await fromSql(db, 'shop_sagaline_publish', 'Noted', '{"note": "published", "id": "k"}', 'e');
     await app.drain();
     expect(await app.seen('k')).toEqual(['appended', 'published']);
   });
 
   it.each([
-    [`sagaline_publish('Noted', '{oops')`, /json/],
-    [`sagaline_publish('no spaces', '{}')`, /event type/],
-    [`sagaline_publish('Noted', '{}', '')`, /1 to 512 bytes/],
-    [`sagaline_publish('Noted', to_json(repeat('x', 262144))::text)`, /256 KiB/],
-    [`sagaline_publish('Noted', repeat('[', 65) || repeat(']', 65))`, /64 deep/],
-    [`sagaline_publish('Noted', '{}', null, '{"a":1}')`, /values are strings/],
-    [`sagaline_append('', 'Noted', '{}')`, /stream name/],
-    [`sagaline_append('s', 'Noted', '{}', 3)`, /at version 0, not 3/],
-  ])('refuses %s', async (call, message) => {
+    ['data that is not JSON', 'publish', ['Noted', '{oops'], /json/i],
+    ['a type with a space', 'publish', ['no spaces', '{}'], /event type/],
+    ['an empty id', 'publish', ['Noted', '{}', ''], /1 to 512 bytes/],
+    ['data that is too long', 'publish', ['Noted', `"${'x'.repeat(262_144)}"`], /256 KiB/],
+    ['data that is too deep', 'publish', ['Noted', '['.repeat(65) + ']'.repeat(65)], /64 deep/],
+    ['a number in the metadata', 'publish', ['Noted', '{}', null, '{"a":1}'], /values are strings/],
+    ['an empty stream name', 'append', ['', 'Noted', '{}'], /stream name/],
+    ['a stream at another version', 'append', ['s', 'Noted', '{}', 3], /at version 0, not 3/],
+  ])('refuses, from SQL, %s', async (_, name, args, message) => {
     const db = await createDatabase();
     await openRecorder(db);
-    await expect(db.query(`select ${call}`)).rejects.toThrow(message);
+    await expect(fromSql(db, `sagaline_${name}`, ...args)).rejects.toThrow(message);
   });
 
   it('keeps every JSON string, from the event to the state', async () => {
@@ -148,7 +153,7 @@ describePostgres('topics', () => {
     const db = await createDatabase();
     const producer = defineApp({ name: 'producer', topics });
     await expect(open(producer, db)).rejects.toThrow(/A producer never creates it/);
-    expect(await db.query(`select from pg_tables where schemaname = 'public'`)).toEqual([]);
+    expect(await tablesOf(db)).toEqual([]);
 
     const app = await openRecorder(db);
     const connection = await open(producer, db);

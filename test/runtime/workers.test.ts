@@ -2,8 +2,7 @@ import pg from 'pg';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { partitionOf } from '../../lib/delivery/partition.js';
 import { openEngine } from '../../lib/runtime/engine.js';
-import { startPostgres } from '../../scripts/postgres-server.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { byDialect, createDatabase, describeServer, startServer } from '../support/database.js';
 import { gate, openLoops, openRecorder, range, undelivered } from '../support/engine.js';
 import { Added, began, Do, noted, recorderApp } from '../support/recorder.js';
 
@@ -12,13 +11,15 @@ const shares = async (db) =>
     await db.query('select count(*)::int from sagaline_partitions where owner is not null group by owner order by 1')
   ).map((row) => row.count);
 
+/** A pool of the test's own or, where the engine takes none, a URL that limits its pool. */
 function smallPool(url) {
+  if (url.startsWith('mysql')) return `${url}?connectionLimit=2`;
   const pool = new pg.Pool({ connectionString: url, max: 2 }).on('error', () => {});
   onTestFinished(() => pool.end());
   return pool;
 }
 
-describePostgres('workers', () => {
+describeServer('workers', () => {
   it('share partitions evenly, and hand them over on a join and a clean exit without waiting for a lease', async () => {
     const db = await createDatabase();
     const app = await openRecorder(db, {}, { 'saga.consumer.lease-timeout': '10m' });
@@ -141,7 +142,7 @@ describePostgres('workers', () => {
     const app = recorderApp({ app: { store: (builtIn) => builtIn } });
     const { settle } = await openLoops(pool, app);
     await (await openRecorder(db)).publish(began('k'));
-    await db.query('alter table sagaline_history add constraint fault check (false)');
+    await db.query('alter table sagaline_history add constraint fault check (length(type) < 0)');
     for (const _ of range(10)) await expect(settle('consumer')).rejects.toThrow(/fault/);
 
     await db.query('alter table sagaline_history drop constraint fault');
@@ -149,9 +150,11 @@ describePostgres('workers', () => {
 
     expect(await db.query('select state from saga_instances')).toEqual([{ state: { seen: ['began'] } }]);
     expect(pool.idleCount).toBe(pool.totalCount);
-    expect(
-      await db.query(`select from pg_stat_activity where datname = current_database() and state like 'idle in%'`),
-    ).toEqual([]);
+    const inTransaction = byDialect({
+      postgres: `select from pg_stat_activity where datname = current_database() and state like 'idle in%'`,
+      mysql: `select from information_schema.innodb_trx join information_schema.processlist on id = trx_mysql_thread_id where db = database()`,
+    });
+    expect(await db.query(inTransaction)).toEqual([]);
   });
 
   it('work on a pool of 2 while a command holds its transaction, and leave the pool open', async () => {
@@ -159,7 +162,7 @@ describePostgres('workers', () => {
     const pool = smallPool(db.url);
     const slow = gate();
     const on = (note, ctx) => note === 'began' && ctx.send(Do({ note }));
-    const app = await openRecorder(pool, { on, run: (_, ctx) => ctx.db.query('select').then(slow.pass) });
+    const app = await openRecorder(pool, { on, run: (_, ctx) => ctx.db.query('select 1').then(slow.pass) });
     await app.publish(range(5).map((id) => began(id)));
     app.start();
     await slow.entered;
@@ -168,12 +171,12 @@ describePostgres('workers', () => {
     slow.open();
     await app.drain();
     await app.close();
-    expect((await pool.query('select from sagaline_outbox')).rows).toEqual([]);
+    expect(await db.query('select from sagaline_outbox')).toEqual([]);
+    if (pool instanceof pg.Pool) expect((await pool.query('select')).rowCount).toBe(1);
   });
 
   it('wait out a crash of the database, and spend no attempt on it', async () => {
-    const server = await startPostgres({ durable: true });
-    onTestFinished(() => server.stop());
+    const server = await startServer();
     const [applying, running] = [gate(), gate()];
     const attempts = new Set();
     const app = await openRecorder(server.url, {
@@ -206,7 +209,7 @@ describePostgres('workers', () => {
   });
 });
 
-describePostgres('generations', () => {
+describeServer('generations', () => {
   it('rise when workers start, not on connect, and an older one returns only by a deploy', async () => {
     const db = await createDatabase();
     const generation = async () => (await db.query('select generation from sagaline_consumers'))[0].generation;
@@ -262,7 +265,7 @@ describePostgres('generations', () => {
     const v1 = await openRecorder(db);
     await v1.publish(range(100).map((id) => began(id)));
     const half = await openLoops(db, v1.app);
-    await db.query(`insert into sagaline_workers values ('recorder', 'absent', now(), now() + interval '1h')`);
+    await db.query(`insert into sagaline_workers values ('recorder', 'absent', now(), now() + interval '1 hour')`);
     await half.settle('consumer');
     expect(await db.query('select distinct capture_checkpoint from sagaline_partitions')).toHaveLength(2);
 

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import type { Driver } from '../../lib/storage/drivers/driver.js';
+import { byDialect, native, server } from '../support/database.js';
 
 /** What every driver does alike. */
 export function driverContract(open: () => Promise<Driver>) {
@@ -17,7 +18,7 @@ export function driverContract(open: () => Promise<Driver>) {
       [2, 'rollback'],
     ] as const) {
       const tx = await driver.begin(10_000);
-      await tx.query('insert into t values ($1)', [id]);
+      await tx.query(native('insert into t values ($1)'), [id]);
       await tx[end]();
       await expect(tx.query('select 1')).rejects.toThrow('The transaction is over.');
     }
@@ -28,10 +29,12 @@ export function driverContract(open: () => Promise<Driver>) {
     const { driver, ids } = await withTable();
     const tx = await driver.begin(10_000);
     await tx.query('insert into t values (1)');
-    await expect(tx.query('insert into t values ($1)', [1])).rejects.toMatchObject({
-      code: '23505',
-      message: 'duplicate key value violates unique constraint "t_pkey"',
-    });
+    await expect(tx.query(native('insert into t values ($1)'), [1])).rejects.toMatchObject(
+      byDialect({
+        postgres: { code: '23505', message: 'duplicate key value violates unique constraint "t_pkey"' },
+        mysql: { sqlState: '23000', message: expect.stringMatching(/^Duplicate entry '1' for key '(t\.)?PRIMARY'$/) },
+      }),
+    );
     await expect(tx.commit()).rejects.toThrow();
     expect(await ids()).toEqual([]);
   });
@@ -50,7 +53,7 @@ export function driverContract(open: () => Promise<Driver>) {
   it('runs overlapping calls of one transaction', async () => {
     const { driver, ids } = await withTable();
     const tx = await driver.begin(10_000);
-    await Promise.all([1, 2, 3].map((id) => tx.query('insert into t values ($1)', [id])));
+    await Promise.all([1, 2, 3].map((id) => tx.query(native('insert into t values ($1)'), [id])));
     await tx.commit();
     expect(await ids()).toEqual([1, 2, 3]);
   });
@@ -59,8 +62,8 @@ export function driverContract(open: () => Promise<Driver>) {
     const { driver } = await withTable();
     const statements = [
       'insert into t values (1), (2)',
-      'update t set id = -id returning id',
-      'select from t',
+      byDialect({ postgres: 'update t set id = -id returning id', mysql: 'update t set id = -id' }),
+      native('select from t'),
       'delete from t where id = 7',
     ];
     const counts = [];
@@ -73,6 +76,9 @@ export function driverContract(open: () => Promise<Driver>) {
     await expect(driver.query('insert into t values (1); insert into t values (2)')).rejects.toThrow();
     expect(await ids()).toEqual([]);
   });
+
+  // test/mysql has these two for its own types and syntax.
+  if (server !== 'postgres') return;
 
   it('takes and gives the same values for common column types, with no casts', async () => {
     const driver = await open();

@@ -6,7 +6,7 @@ import type { Driver } from '../../lib/storage/drivers/driver.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
 import { DATA_API_URL } from '../support/aws/data-api.js';
 import { useAws } from '../support/aws/use-aws.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createDatabase, describePostgres, describeServer, server } from '../support/database.js';
 
 async function openForTest(url: string) {
   const driver = await openDriver(url);
@@ -16,10 +16,11 @@ async function openForTest(url: string) {
 
 /** Declares the same tests for every driver. `open` gives one on an empty database. */
 export function describeDrivers(suite: (open: () => Promise<Driver>) => void) {
-  describePostgres('pg', () => suite(async () => openForTest((await createDatabase()).url)));
+  describeServer(server, () => suite(async () => openForTest((await createDatabase()).url)));
 
   describePostgres('the Data API', () => suite(() => useAws().then(() => openForTest(DATA_API_URL))));
 
+  if (server !== 'postgres') return;
   describe('embedded', () => {
     // It takes seconds to create, so the tests share one.
     let shared: { directory: string; driver: Promise<Driver> } | undefined;

@@ -12,9 +12,10 @@ import { drainWorker } from '../../lib/runtime/worker.js';
 import { resolveSettings } from '../../lib/settings/resolve.js';
 import type { Driver } from '../../lib/storage/drivers/driver.js';
 import { ConflictError, StaleError } from '../../lib/storage/errors.js';
-import { Sql } from '../../lib/storage/postgres/sql.js';
+import { mysqlStorage } from '../../lib/storage/mysql/storage.js';
 import { postgresStorage } from '../../lib/storage/postgres/storage.js';
 import { resolveTables } from '../../lib/storage/tables.js';
+import { byDialect, native, server } from '../support/database.js';
 
 const KiB = 1024;
 const Noted = event('Noted', z.object({ id: z.string(), text: z.string(), copies: z.int().optional() }));
@@ -38,7 +39,10 @@ async function start(driver: Driver) {
     commands: [handle(Copy, ({ text }) => copied.push(text))],
   });
   const { settings } = resolveSettings(app, []);
-  const storage = postgresStorage(driver, resolveTables(app, settings.storage));
+  const storage = byDialect({ postgres: postgresStorage, mysql: mysqlStorage })(
+    driver,
+    resolveTables(app, settings.storage),
+  );
   const engine: Engine = {
     app,
     settings,
@@ -93,21 +97,23 @@ export function storageContract(open: () => Promise<Driver>) {
   });
 
   it('tells a stale write and a conflict apart', async () => {
-    const driver = await open();
-    const { storage } = await start(driver);
+    const { storage } = await start(await open());
     await expect(
       storage.settleCommand({ seq: 1, claim: 'c', sagaType: 'notes' }, 1, { outcome: 'release', delay: 0 }),
     ).rejects.toThrow(StaleError);
 
     const sagaIds = ['a"]; Hint: ', 'b; SQLState: 00000'];
-    await driver.query(
-      `create function clash(ids text) returns void language plpgsql as $$ begin raise exception using errcode = 'SG002', message = 'Saved by someone else: ' || ids; end $$`,
-    );
-    const error = await new Sql(driver, storage.tables, driver.callLimits)
-      .value('clash($1)', [JSON.stringify(sagaIds)])
+    const saved = { state: '{}', upgradeCount: 0, ended: false };
+    const lists =
+      'steps commands events associated consumed cancelled scheduled deadLetteredCommands added updated removed moved failures';
+    const nothing = Object.fromEntries(lists.split(' ').map((name) => [name, []]));
+    const changes = sagaIds.map((sagaId) => ({ ...nothing, sagaId, saved, before: { ...saved, version: 1 } }));
+    const guards = { sagaType: 'notes', generation: 1, worker: 'w', epoch: 0, by: 'consumer', halt: null };
+    const error = await storage
+      .commitPage({ ...guards, partitions: [], quieted: [], withInstances: true, changes })
       .catch((thrown) => thrown);
     expect(error).toBeInstanceOf(ConflictError);
-    expect(error.sagaIds).toEqual(sagaIds);
+    expect(error.sagaIds.toSorted()).toEqual(sagaIds);
   });
 
   it('gives null for what it has not kept, and the latest of what it has', async () => {
@@ -139,16 +145,15 @@ export function storageContract(open: () => Promise<Driver>) {
 
     expect((await texts('a')).map((each) => each === text || each)).toEqual([true, true, true, true, 'last']);
     expect(copied.map((each) => each === text)).toEqual(Array(8).fill(true));
-    expect((await driver.query('select from sagaline_parts')).rowCount).toBe(0);
+    if (server === 'postgres') expect((await driver.query('select from sagaline_parts')).rowCount).toBe(0);
   });
 
   it('gives a claim that is too big for one response without claiming twice', async () => {
     const driver = await open();
     const { storage } = await start(driver);
-    await driver.query(
-      `insert into sagaline_outbox (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
-       select n, 'notes', n, 'Copy', to_json(repeat('é', 130000))::text, '{}', now(), now() - interval '1 s' from generate_series(1, 8) n`,
-    );
+    const insert = `insert into sagaline_outbox (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
+      values ($1, 'notes', $2, 'Copy', concat('"', repeat('é', 130000), '"'), '{}', now(), now() - interval '1 second')`;
+    for (const id of 'abcdefgh') await driver.query(native(insert), [id, id]);
     const { commands } = await storage.claimCommands({
       claim: 'c',
       limit: 8,

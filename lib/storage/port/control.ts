@@ -13,6 +13,9 @@ import type {
 import type { Halt } from './consumers.js';
 import type { Reads } from './startup.js';
 
+/** Well under the Data API's limit on a response, which escapes the text once more. */
+export const LIST_BYTES = 256 * 1024;
+
 /** Up to `limit` rows, and fewer when they are large; never none while there are more. */
 export interface Listed<Row> {
   readonly rows: readonly Row[];

@@ -1,6 +1,11 @@
 import type { Envelope, NewEvent } from '../../definition/envelope.js';
 import type { Barrier } from '../../delivery/model.js';
 
+export const NUMBERING_BATCH = 5000;
+
+/** The most that one read of a stream gives, but for the event that goes over the bytes. */
+export const STREAM_READ = { rows: 1000, bytes: 256 * 1024 } as const;
+
 export interface Stored {
   /** How many were new. The topics held the others already. */
   readonly stored: number;

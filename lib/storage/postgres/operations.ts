@@ -1,4 +1,5 @@
 import type { Operations } from '../port/storage.js';
+import { NUMBERING_BATCH } from '../port/topics.js';
 import { toReport } from '../schema-state.js';
 import { commitPage } from './commit-page.js';
 import { controlOperations } from './control/index.js';
@@ -17,8 +18,6 @@ import { findSecondKeys, readSettled } from './second-keys.js';
 import { serverlessOperations } from './serverless.js';
 import type { Implementation } from './sql.js';
 import { storeEvents } from './store-events.js';
-
-const NUMBERING_BATCH = 5000;
 
 /** An operation written out here is all in the SQL function that it calls. */
 export const operations: Implementation<Operations> = {

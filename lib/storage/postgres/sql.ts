@@ -38,7 +38,7 @@ export class Sql {
   /** `table` fills in `{{$table}}`. */
   async run(template: string, params: unknown[] = [], table?: string): Promise<unknown[]> {
     try {
-      return (await this.#connection.query(render(this.tables, template, table), params)).rows;
+      return ((await this.#connection.query(render(this.tables, template, table), params)) as { rows: unknown[] }).rows;
     } catch (error) {
       throw translate(error);
     }

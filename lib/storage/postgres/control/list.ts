@@ -1,9 +1,6 @@
-import type { Listed } from '../../port/control.js';
+import { LIST_BYTES, type Listed } from '../../port/control.js';
 import { render } from '../names.js';
 import type { Sql } from '../sql.js';
-
-/** Well under the Data API's limit on a response, which escapes the text once more. */
-const LIST_BYTES = 256 * 1024;
 
 /** Runs an ordered select, which takes `args` as the JSON object `$1`, along its indexes. */
 export function list<Row>(

@@ -1,0 +1,105 @@
+import type { Socket } from 'node:net';
+import type { PoolConnection, QueryError, ResultSetHeader } from 'mysql2';
+import { SagalineError } from '../../definition/errors.js';
+import { unavailable } from './driver.js';
+import type { Connections } from './mysql-pool.js';
+
+/** A full disk, too many connections, a shutdown, a primary that has become a replica, and a connection ended by the server. */
+const OUTAGES = new Set([1021, 1040, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1203, 1290, 1317, 1836, 1927, 4031]);
+
+// mysql2 escapes with backslashes, and the engine's statements must mean the same on every server.
+const SET_UP = [
+  `set names utf8mb4, session autocommit = 1, session sql_mode = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION'`,
+  'set session transaction isolation level read committed',
+];
+
+const ready = new WeakSet<PoolConnection>();
+
+/** As in pg, an object is sent as JSON. mysql2 would otherwise write it out as SQL. */
+function toParameter(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || value instanceof Date) return value;
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  return Array.isArray(value) ? value.map(toParameter) : JSON.stringify(value);
+}
+
+function toResult<R>(result: unknown): { rows: R[]; rowCount: number } {
+  if (!Array.isArray(result)) return { rows: [], rowCount: (result as ResultSetHeader).affectedRows };
+  // A procedure gives its result sets, then a status.
+  const rows = Array.isArray(result[0]) ? result[0] : result;
+  return { rows, rowCount: rows.length };
+}
+
+/** One checked-out connection, which runs one statement at a time. */
+export class Session {
+  readonly #connection: PoolConnection;
+  readonly #timeout: number;
+  #abandon: ((error: Error) => void) | undefined;
+  #lost: unknown;
+  #released = false;
+  readonly #onError = (error: unknown): void => {
+    this.#lost ??= error;
+    this.#abandon?.(unavailable(error));
+  };
+
+  constructor(connection: PoolConnection, timeout: number) {
+    this.#connection = connection;
+    this.#timeout = timeout;
+    connection.on('error', this.#onError);
+  }
+
+  static async open(pool: Connections, timeout: number): Promise<Session> {
+    const connection = await pool.checkOut();
+    const session = new Session(connection, timeout);
+    if (!ready.has(connection)) await session.prepare(...SET_UP);
+    ready.add(connection);
+    return session;
+  }
+
+  get isUsable(): boolean {
+    return !this.#abandon && !this.#lost && !this.#released;
+  }
+
+  /** Runs statements without which the connection is of no use. */
+  async prepare(...statements: string[]): Promise<void> {
+    try {
+      for (const statement of statements) await this.query(statement);
+    } catch (error) {
+      this.release(false);
+      throw error;
+    }
+  }
+
+  async query<R>(sql: string, params: unknown[] = []): Promise<{ rows: R[]; rowCount: number }> {
+    if (this.#released) throw new SagalineError('invalid-input', 'The transaction is over.');
+    if (this.#lost) throw unavailable(this.#lost);
+    const timer = setTimeout(() => this.#onError(new Error('a statement got no answer')), this.#timeout);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#abandon = reject;
+        this.#connection.query(sql, params.map(toParameter), (error: QueryError | null, result: unknown) => {
+          if (!error) resolve(toResult(result));
+          else if (!error.sqlState || OUTAGES.has(error.errno as number)) this.#onError(error);
+          else reject(error);
+        });
+      });
+    } finally {
+      clearTimeout(timer);
+      this.#abandon = undefined;
+    }
+  }
+
+  /** A connection in an unknown state is closed, which also rolls it back. */
+  release(isClean: boolean): void {
+    if (this.#released) return;
+    const keep = isClean && this.isUsable;
+    this.#released = true;
+    if (keep) {
+      this.#connection.off('error', this.#onError).release();
+      return;
+    }
+    this.#abandon?.(new SagalineError('invalid-input', 'The transaction is over.'));
+    this.#connection.destroy();
+    // mysql2 only half-closes the socket, which a cut network would keep open.
+    (this.#connection as unknown as { stream: Socket }).stream.destroy();
+  }
+}

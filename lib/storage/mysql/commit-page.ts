@@ -1,0 +1,90 @@
+import { type CommitRows, commitRows } from '../commit-rows.js';
+import { ConflictError, StaleError } from '../errors.js';
+import type { Commit } from '../port/consumers.js';
+import { addCounts, type LockedConsumer, lockConsumer } from './consumer.js';
+import { byPartition } from './given.js';
+import { addSteps } from './history.js';
+import { saveInstances } from './save-instances.js';
+import { writeSecondKeys } from './second-keys.js';
+import type { Sql } from './sql.js';
+import { storeEvents } from './store-events.js';
+import { toJson, toTime } from './values.js';
+import { queueDeadlines, writeDeadlines } from './write-deadlines.js';
+import { writeUndelivered } from './write-undelivered.js';
+
+async function checkGuards(sql: Sql, commit: Commit, { generation, stopped, epoch }: LockedConsumer): Promise<void> {
+  if (generation !== commit.generation) throw new StaleError('A newer generation has taken over.');
+  if (stopped) throw new StaleError('The saga type is paused or halted.');
+  if (epoch !== commit.epoch) throw new StaleError('An operator has acted since the page was read.');
+
+  const { deadlineLocks: table } = sql.tables;
+  if (commit.by !== 'deadlines' || !table) return;
+  const held = 'select 1 from {{$table}} where name = $sagaType and owner = $worker lock in share mode';
+  if (!(await sql.first(held, { ...commit, table }))) throw new StaleError('Another worker holds the deadline lease.');
+}
+
+/** Every commit and every change of owner raises the revision, so this also guards the checkpoints. */
+async function movePartitions(sql: Sql, { sagaType, worker, partitions }: Commit): Promise<void> {
+  const given = partitions
+    .map(({ partition, revision, checkpoints, passedAt, barrier, suspect, died }) => ({
+      partition,
+      revision,
+      eventStore: checkpoints['event-store'],
+      capture: checkpoints.capture,
+      passedAt: toTime(passedAt),
+      barrier: toJson(barrier),
+      suspect,
+      died: toJson(died),
+    }))
+    .sort((a, b) => a.partition - b.partition);
+  const matched = await sql.write(
+    `update ${byPartition({ revision: 'number', eventStore: 'number', capture: 'number', passedAt: 'time', barrier: 'text', suspect: 'flag', died: 'text' })}
+     set p.revision = g.revision + 1, p.event_store_checkpoint = g.eventStore, p.capture_checkpoint = g.capture,
+       p.passed_at = g.passedAt, p.barrier = g.barrier, p.suspect = g.suspect, p.died = g.died, p.running = null
+     where p.owner = $worker and p.revision = g.revision`,
+    { sagaType, worker, given },
+  );
+  if (matched !== given.length) throw new StaleError('A partition has moved on or has another owner.');
+}
+
+async function addCommands(sql: Sql, sagaType: string, rows: CommitRows, now: number): Promise<void> {
+  const moment = toTime(now);
+  const toColumns = ({ id, sagaId, type, data, metadata }: Omit<CommitRows['commands'][number], 'first'>): object => {
+    return { id, saga_type: sagaType, saga_id: sagaId, type, data, metadata, sent_at: moment };
+  };
+  const sent = rows.commands.map((row) => ({ ...toColumns(row), due_at: row.first ? moment : null }));
+  await sql.insert('{{outbox}}', sent);
+  const failed = rows.deadLetteredCommands.map((row) => {
+    return { ...toColumns(row), seq: row.position, status: 'dead-lettered', attempts: row.attempts, error: row.error };
+  });
+  await sql.insert('{{outbox}}', failed);
+}
+
+/** Writes all that a page decided, or throws, and its transaction is rolled back. */
+export async function commitPage(sql: Sql, commit: Commit): Promise<void> {
+  const rows = commitRows(commit);
+  const { sagaType, halt } = commit;
+  const consumer = await lockConsumer(sql, sagaType, halt !== null);
+  const { now, instanceTable: table } = consumer;
+  await checkGuards(sql, commit, consumer);
+  await movePartitions(sql, commit);
+
+  // Instances first: their row locks put one instance's commands and steps in commit order.
+  const conflicts = await saveInstances(sql, { table, sagaType, now }, rows.instances);
+  if (conflicts.length > 0) throw new ConflictError(conflicts);
+  await writeDeadlines(sql, sagaType, rows.deadlines, now);
+  const undelivered = (await writeUndelivered(sql, sagaType, rows.undelivered, now)) + rows.queued.length;
+  await addCommands(sql, sagaType, rows, now);
+  await storeEvents(sql, rows.events);
+  await addSteps(sql, sagaType, rows.steps, now);
+  await queueDeadlines(sql, sagaType, rows.queued, now);
+
+  if (halt)
+    await sql.write('update {{consumers}} set halt = $halt where saga_type = $sagaType', {
+      sagaType,
+      halt: toJson({ ...halt, at: now }),
+    });
+  await addCounts(sql, sagaType, { ...rows.counts, undelivered }, commit.partitions[0]?.partition);
+  // Last, since it makes the type's commits take turns.
+  if (rows.secondKeys) await writeSecondKeys(sql, sagaType, rows.secondKeys);
+}

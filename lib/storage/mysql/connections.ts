@@ -1,0 +1,31 @@
+import { SagalineError } from '../../definition/errors.js';
+import type { Database, Transaction } from '../../definition/saga-store.js';
+
+// Comments that a server would run, /*! and /*M!, are not passed over.
+const KEEPS_TRANSACTION =
+  /^(?:\s|\(|(?:--\s|#)[^\n]*\n|\/\*(?!M?!)(?:[^*]|\*(?!\/))*\*\/)*(?:select|insert|update|delete|replace|with|values|table|call|do|show|explain|savepoint|release|rollback\s+(?:work\s+)?to|(?:create|drop)\s+temporary)\b/i;
+
+/** The engine's transaction for a handler or a store. Most other statements, DDL among them, would commit it. */
+export function lend(db: Database): Database {
+  return {
+    async query(sql, params) {
+      if (KEEPS_TRANSACTION.test(sql)) return db.query(sql, params);
+      throw new SagalineError(
+        'invalid-input',
+        'On MySQL this statement could commit the transaction early. Use select, insert, update, delete, replace or call here, and run anything else on a connection of your own.',
+      );
+    },
+  };
+}
+
+/** A caller's transaction, for calling a procedure. Its first value is given as `outcome`, however the client nests it. */
+export function borrow(tx: Transaction): Database {
+  return {
+    async query<R>(sql: string, params: unknown[] = []) {
+      const result = await tx.query(sql, params);
+      const [row] = (Array.isArray(result) ? result : (result.rows ?? [])).flat(3) as unknown[];
+      const outcome = row instanceof Object && !Buffer.isBuffer(row) ? Object.values(row)[0] : row;
+      return { rows: [{ outcome } as R], rowCount: 1 };
+    },
+  };
+}

@@ -1,0 +1,60 @@
+import type { ControlReads, Dropping, Listed, StoredCommand } from '../../port/control.js';
+import { bySeq, pick } from '../given.js';
+import { addSteps } from '../history.js';
+import { firstCommand, wakeNextCommand } from '../outbox.js';
+import type { Sql } from '../sql.js';
+import { list, matches } from './list.js';
+import { wakeInstance } from './wake-instance.js';
+
+export function listCommands(
+  sql: Sql,
+  { after = 0, ...request }: Parameters<ControlReads['listCommands']>[0],
+): Promise<Listed<StoredCommand>> {
+  const query = {
+    columns: `seq, id, type, saga_type as sagaType, saga_id as sagaId, data, sent_at as sentAt, status, attempts, error, due_at as dueAt,
+      claim is not null and due_at > utc_timestamp(3) as 'isRunning:flag', ${firstCommand('seq', 'o')} < o.seq as 'hasEarlier:flag'`,
+    bytes: 'length(data) + coalesce(length(error), 0)',
+    rest: `from {{outbox}} o where seq > $after and ${matches('saga_type', 'sagaType')} and ${matches('saga_id', 'sagaId')}
+      and ${matches('status', 'status')} and ${matches('id', 'commandId')} order by seq`,
+  };
+  return list(sql, query, { after, ...request }, request.limit);
+}
+
+export async function retryCommands(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string | null,
+  commandId: string | null,
+): Promise<number> {
+  const failed = `o.claim is null and (o.status = 'dead-lettered' or o.attempts > 0)`;
+  const given = await sql.rows<object>(
+    `select seq from {{outbox}} o where saga_type = $sagaType and ${matches('saga_id', 'sagaId')} and ${matches('id', 'commandId')} and ${failed}`,
+    { sagaType, sagaId, commandId },
+  );
+  // One that has an earlier command is put back to sleep by the next claim.
+  return sql.write(
+    `update ${bySeq('{{outbox}}', 'o')} set o.status = 'pending', o.attempts = 0, o.due_at = utc_timestamp(3) where ${failed}`,
+    { given },
+  );
+}
+
+/** One with a live claim stays, since it may be taking effect. A claim that ran out can no longer commit. */
+export async function dropCommands(sql: Sql, dropping: Dropping): Promise<number> {
+  const { sagaType, sagaId, skipped, detail } = dropping;
+  const isIdle = '(o.claim is null or o.due_at <= utc_timestamp(3))';
+  const given = await sql.rows<object>(
+    `select seq from {{outbox}} o force index (by_instance)
+     where saga_type = $sagaType and saga_id = $sagaId and ${matches('seq', 'seq')} and ${isIdle} order by seq`,
+    dropping,
+  );
+  const commands = await sql.rows<{ seq: number; id: string; type: string }>(
+    `select o.seq, o.id, o.type from ${bySeq('{{outbox}}', 'o')} where ${isIdle} for update`,
+    { given },
+  );
+  await sql.write(`delete o from ${bySeq('{{outbox}}', 'o')}`, { given: pick(commands, 'seq') });
+  await wakeNextCommand(sql, sagaType, sagaId);
+  const steps = commands.map(({ id, type }) => ({ sagaId, id, type, topic: 'command' as const, skipped, detail }));
+  await addSteps(sql, sagaType, steps, await sql.now());
+  await wakeInstance(sql, sagaType, sagaId);
+  return commands.length;
+}

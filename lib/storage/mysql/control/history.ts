@@ -1,0 +1,55 @@
+import type { Topic } from '../../../definition/message.js';
+import type { Listed, ListRequest, NewStep, StoredStep } from '../../port/control.js';
+import { addCounts } from '../consumer.js';
+import { byInstance } from '../given.js';
+import { addSteps } from '../history.js';
+import type { Sql } from '../sql.js';
+import { list } from './list.js';
+
+// By position, not id: once retention has removed a captured event, another may take its id.
+const AT_POSITION = 'from {{positions}} p where p.topic = h.topic and p.position = h.position';
+
+const COLUMNS = `h.seq, h.saga_id as sagaId, h.message_id as messageId, h.type, h.topic, h.position, h.recorded_at as recordedAt,
+  h.skipped, h.state, h.detail,
+  (select coalesce((select data from {{capture}} where seq = p.seq), (select data from {{event_store}} where seq = p.seq)) ${AT_POSITION}) as data`;
+
+export function listSteps(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string,
+  { after = Number.MAX_SAFE_INTEGER, limit }: ListRequest<number>,
+): Promise<Listed<StoredStep>> {
+  const query = {
+    columns: COLUMNS,
+    bytes: `coalesce(length(h.state), 0) + coalesce(length(h.detail), 0) + coalesce((select p.bytes ${AT_POSITION}), 0)`,
+    rest: `from {{history}} h force index (by_instance)
+      where h.saga_type = $sagaType and h.saga_id = $sagaId and h.seq < $after order by h.seq desc`,
+  };
+  return list(sql, query, { sagaType, sagaId, after }, limit);
+}
+
+async function findStep(sql: Sql, condition: string, args: object): Promise<StoredStep | null> {
+  const template = `select ${COLUMNS} from {{history}} h where h.seq = (
+    select seq from {{history}} force index (by_position) where saga_type = $sagaType and ${condition}
+    order by skipped is null desc, seq desc limit 1)`;
+  return (await sql.first<StoredStep>(template, args)) ?? null;
+}
+
+export function findEventStep(sql: Sql, sagaType: string, topic: Topic, position: number): Promise<StoredStep | null> {
+  return findStep(sql, 'topic = $topic and position = $position', { sagaType, topic, position });
+}
+
+export function findOwnStep(sql: Sql, sagaType: string, messageId: string): Promise<StoredStep | null> {
+  return findStep(sql, `topic in ('deadline', 'command-failure') and message_id = $messageId`, { sagaType, messageId });
+}
+
+/** The rest of a termination, once the instance is saved as ended. */
+export async function recordEnd(sql: Sql, sagaType: string, step: NewStep): Promise<number> {
+  const removed = await sql.write(`delete d from ${byInstance('{{$deadlines}}', 'd', 'primary')}`, {
+    sagaType,
+    given: [{ sagaId: step.sagaId }],
+  });
+  await addSteps(sql, sagaType, [{ ...step, id: step.messageId }], await sql.now());
+  await addCounts(sql, sagaType, { active: -1, ended: 1 });
+  return removed;
+}

@@ -1,0 +1,46 @@
+import type { ControlOperations } from '../../port/control.js';
+import type { Implementation } from '../sql.js';
+import { queueMessage } from '../write-undelivered.js';
+import { beginAction, forget, listActions, recordAction } from './actions.js';
+import { dropCommands, listCommands, retryCommands } from './commands.js';
+import { countDeadLetters, liftHalt, readBacklog, readConsumers, readPartitions, setPaused } from './consumers.js';
+import { listDeadlines } from './deadlines.js';
+import { findEvents, readNearbyIds } from './events.js';
+import { findEventStep, findOwnStep, listSteps, recordEnd } from './history.js';
+import { listInstances, listSecondKeys } from './instances.js';
+import { readLag } from './lag.js';
+import { dropMessages, findUndelivered, listFailures, listUndelivered, retryMessages } from './undelivered.js';
+
+/** The writes run in their caller's transaction. */
+export const controlOperations: Implementation<ControlOperations> = {
+  readConsumers,
+  readLag: (sql, sagaType, sample) => sql.inSnapshot((tx) => readLag(tx, sagaType, sample)),
+  readPartitions,
+  countDeadLetters,
+  readBacklog,
+  listActions,
+  listUndelivered,
+  listFailures,
+  findUndelivered,
+  listInstances,
+  listSecondKeys,
+  listSteps,
+  findEventStep,
+  findOwnStep,
+  listDeadlines,
+  listCommands,
+  findEvents,
+  readNearbyIds,
+
+  beginAction,
+  recordAction,
+  setPaused,
+  liftHalt,
+  retryMessages,
+  dropMessages,
+  queueEvent: queueMessage,
+  retryCommands,
+  dropCommands,
+  recordEnd,
+  forget,
+};

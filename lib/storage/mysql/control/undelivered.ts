@@ -1,0 +1,107 @@
+import type { Address } from '../../../delivery/address.js';
+import type { Incoming } from '../../../delivery/model.js';
+import type { ControlReads, Dropping, Listed, StoredUndelivered } from '../../port/control.js';
+import { addCounts } from '../consumer.js';
+import { byDeadline, bySeq, pick } from '../given.js';
+import { addSteps } from '../history.js';
+import { LANES, QUEUES } from '../load-queues.js';
+import type { Sql } from '../sql.js';
+import { wakeMessages } from '../write-undelivered.js';
+import { list, matches, toListed } from './list.js';
+import { wakeInstance } from './wake-instance.js';
+
+const COLUMNS = `seq, message_id as messageId, type, topic, position, saga_id as sagaId, second_key as secondKey,
+  u.partition, status, reason, attempts, error, due_at as dueAt`;
+
+// Every status is named, so that the index reaches the reason.
+const FAILURES = `saga_type = $sagaType and status in ('failed', 'waiting', 'dead-lettered')
+  and reason in ('handler-error', 'unreadable', 'missing-id') and ${matches('saga_id', 'sagaId')}`;
+
+export async function listUndelivered(
+  sql: Sql,
+  sagaType: string,
+  { after = 0, sagaId, status, limit }: Parameters<ControlReads['listUndelivered']>[1],
+): Promise<Listed<StoredUndelivered>> {
+  const args = { sagaType, sagaId, after, status };
+  const page = `seq > $after and ${matches('status', 'status')} order by seq`;
+  if (sagaId === undefined) {
+    const rest = `from {{undelivered}} u force index (by_type) where saga_type = $sagaType and ${page}`;
+    return list(sql, { columns: COLUMNS, rest }, args, limit);
+  }
+
+  // A queue is indexed by lane, so the start of each lane is read and those are merged.
+  const read = (kind: keyof typeof QUEUES, queues: readonly { name: string }[]): Promise<StoredUndelivered[]> =>
+    sql.union(
+      `select ${COLUMNS} from {{undelivered}} u ${QUEUES[kind]} = $name and lane = $lane and ${page} limit $limit`,
+      queues.flatMap(({ name }) => LANES.map((lane) => ({ ...args, name, lane, limit: limit + 1 }))),
+    );
+  const keys = await sql.rows<{ name: string }>(
+    'select second_key as name from {{second_keys}} force index (by_instance) where saga_type = $sagaType and saga_id = $sagaId',
+    args,
+  );
+  const rows = [...(await read('secondKey', keys)), ...(await read('sagaId', [{ name: sagaId }]))];
+  return toListed(
+    rows.sort((a, b) => a.seq - b.seq),
+    limit,
+  );
+}
+
+export function listFailures(
+  sql: Sql,
+  sagaType: string,
+  sagaId: string | null,
+  limit: number,
+): Promise<Listed<StoredUndelivered>> {
+  const rest = `from {{undelivered}} u force index (by_reason) where ${FAILURES} order by seq`;
+  return list(sql, { columns: COLUMNS, rest }, { sagaType, sagaId }, limit);
+}
+
+export function findUndelivered(sql: Sql, sagaType: string, messageId: string): Promise<StoredUndelivered[]> {
+  return sql.rows(
+    `select ${COLUMNS} from {{undelivered}} u force index (by_message) where message_id = $messageId and saga_type = $sagaType order by seq`,
+    { sagaType, messageId },
+  );
+}
+
+/** Gives failed messages fresh attempts, now. */
+export function retryMessages(sql: Sql, sagaType: string, sagaId: string | null, condition = 'true'): Promise<number> {
+  // A dead letter without an id blocked nothing, and as a failure it would block its partition before being tried.
+  const isAlone = `status = 'dead-lettered' and saga_id is null`;
+  // Assignments take effect in order, so the status goes last.
+  return sql.write(
+    `update {{undelivered}} force index (by_reason) set attempts = 0, due_at = utc_timestamp(3), after_barrier = false,
+       reason = if(${isAlone}, 'behind-earlier', reason), status = if(${isAlone}, 'waiting', 'failed')
+     where ${FAILURES} and ${condition}`,
+    { sagaType, sagaId },
+  );
+}
+
+export async function dropMessages(sql: Sql, dropping: Dropping & { readonly orphan: boolean }): Promise<number> {
+  const { sagaType, sagaId, seq, skipped, detail, orphan } = dropping;
+  const rows = await sql.rows<Address & Pick<Incoming, 'id' | 'type' | 'topic' | 'position' | 'key'> & { seq: number }>(
+    `select u.seq, u.saga_id as sagaId, u.second_key as secondKey, u.message_id as id, u.type, u.topic, u.position, u.key
+     from {{undelivered}} u ${seq === null ? `${QUEUES.sagaId} = $sagaId` : 'where u.seq = $seq and u.saga_type = $sagaType'} order by u.seq`,
+    dropping,
+  );
+  await sql.write(`delete u from ${bySeq('{{undelivered}}', 'u')}`, { given: pick(rows, 'seq') });
+  // By its id, so that a deadline that has been set again since stays.
+  await sql.write(`delete d from ${byDeadline({ id: 'id' })} where d.id = g.id`, {
+    sagaType,
+    given: rows.filter(({ topic }) => topic === 'deadline'),
+  });
+  await addSteps(
+    sql,
+    sagaType,
+    rows.map((row) => ({ ...row, skipped, detail, orphan })),
+    await sql.now(),
+  );
+
+  const keyHeads = await sql.union<{ seq: number }>(
+    `select u.seq from {{undelivered}} u ${QUEUES.secondKey} = $secondKey order by u.lane, u.seq limit 1`,
+    rows.flatMap(({ secondKey }) => (secondKey ? { sagaType, secondKey } : [])),
+  );
+  await wakeMessages(sql, keyHeads);
+  await wakeInstance(sql, sagaType, sagaId);
+  await addCounts(sql, sagaType, { undelivered: -rows.length });
+  return rows.length;
+}

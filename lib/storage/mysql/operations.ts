@@ -1,0 +1,67 @@
+import type { Operations } from '../port/storage.js';
+import { toReport } from '../schema-state.js';
+import { claimCommands } from './claim-commands.js';
+import { claimDeadlines, postponeDeadlines } from './claim-deadlines.js';
+import { commitPage } from './commit-page.js';
+import { lockConsumer, readCheckpoints } from './consumer.js';
+import { controlOperations } from './control/index.js';
+import { holdDeadlineLeases, releaseDeadlineLeases } from './deadline-leases.js';
+import { readSchemaState } from './inspect-schema.js';
+import { loadSubjects } from './load-subjects.js';
+import { migrate } from './migrate.js';
+import { readPage } from './read-page.js';
+import { readWork } from './read-work.js';
+import { expireLeases, readInheritance, readRegistrations, register } from './registrations.js';
+import { removeCaptured, removeEnded, removeOrphanSteps } from './retention.js';
+import { readBlocking, rewind } from './rewind.js';
+import { findSecondKeys, readSettled } from './second-keys.js';
+import { serverlessOperations } from './serverless.js';
+import { recordCommandAttempt, settleCommand } from './settle-command.js';
+import { leave, recordAttempt, sharePartitions } from './share-partitions.js';
+import { atomic, type Implementation } from './sql.js';
+import { storeEvents } from './store-events.js';
+import { numberEvents, readStream } from './topics.js';
+
+/** An operation that is not wrapped here is one statement, or opens its transaction only once it finds work. */
+export const operations: Implementation<Operations> = {
+  storeEvents,
+  readStream,
+  numberEvents,
+
+  inspectSchema: (sql) => readSchemaState(sql).then(toReport),
+  migrate,
+  lockConsumer: async (sql, sagaType, alone) => void (await lockConsumer(sql, sagaType, alone)),
+  readRegistrations,
+  readInheritance,
+  register: atomic(register),
+  expireLeases: atomic(expireLeases),
+
+  sharePartitions: atomic(sharePartitions),
+  leave: atomic(leave),
+  readPage,
+  loadSubjects: (sql, request) => sql.inSnapshot((tx) => loadSubjects(tx, request)),
+  findSecondKeys,
+  readSettled: (sql, sagaType) => sql.inSnapshot((tx) => readSettled(tx, sagaType)),
+  recordAttempt,
+  commitPage: atomic(commitPage),
+  readBlocking,
+  rewind: atomic(rewind),
+  readWork: (sql, sagaTypes) => sql.inSnapshot((tx) => readWork(tx, sagaTypes)),
+
+  holdDeadlineLeases,
+  releaseDeadlineLeases,
+  claimDeadlines,
+  postponeDeadlines: atomic(postponeDeadlines),
+
+  claimCommands,
+  recordCommandAttempt,
+  settleCommand: atomic(settleCommand),
+
+  readLowestCheckpoints: (sql, sagaType) => readCheckpoints(sql, sagaType, 'min'),
+  removeEnded: atomic(removeEnded),
+  removeOrphanSteps,
+  removeCaptured,
+
+  ...serverlessOperations,
+  ...controlOperations,
+};

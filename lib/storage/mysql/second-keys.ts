@@ -1,0 +1,70 @@
+import type { Topic } from '../../definition/message.js';
+import type { Positions } from '../../delivery/model.js';
+import type { CommitRows } from '../commit-rows.js';
+import { KeyTakenError } from '../errors.js';
+import type { KeyStanding } from '../port/consumers.js';
+import { lockAlone, readCheckpoints } from './consumer.js';
+import { byInstance, given } from './given.js';
+import { QUEUES } from './load-queues.js';
+import { readDueRows } from './read-work.js';
+import type { Sql } from './sql.js';
+import { wakeMessages } from './write-undelivered.js';
+
+/** Of the given second keys, those that an instance has, and whether events still wait in the key's own queue. */
+export function findSecondKeys(sql: Sql, sagaType: string, secondKeys: readonly string[]): Promise<KeyStanding[]> {
+  return sql.rows(
+    `select k.second_key as secondKey, k.saga_id as sagaId,
+       (select 1 from {{undelivered}} u ${QUEUES.secondKey} = k.second_key limit 1) as 'hasQueue:flag'
+     from ${given({ secondKey: 'id' })} straight_join {{second_keys}} k force index (primary)
+       on k.saga_type = $sagaType and k.second_key = g.secondKey`,
+    { sagaType, given: secondKeys.map((secondKey) => ({ secondKey })) },
+  );
+}
+
+/** Call it in a snapshot. */
+export async function readSettled(sql: Sql, sagaType: string): Promise<Positions> {
+  const settled = { ...(await readCheckpoints(sql, sagaType, 'min')) };
+  const waiting = await readDueRows<{ topic: Topic; position: number }>(
+    sql,
+    sagaType,
+    'topic, min(position) as position',
+    `u.after_barrier = 0 and saga_id is not null and topic in ('capture', 'event-store') group by topic`,
+  );
+  for (const { topic, position } of waiting) settled[topic] = Math.min(settled[topic], position - 1);
+  return settled;
+}
+
+/** A commit's changes to second keys. */
+export async function writeSecondKeys(
+  sql: Sql,
+  sagaType: string,
+  changes: NonNullable<CommitRows['secondKeys']>,
+): Promise<void> {
+  // Of a commit that holds an event for a key and one that claims that key, the second must see the first.
+  await lockAlone(sql, sagaType, 'second-keys');
+  await sql.write(`delete k from ${byInstance('{{second_keys}}', 'k', 'by_instance')}`, {
+    sagaType,
+    given: changes.freed.map((sagaId) => ({ sagaId })),
+  });
+  const rows = changes.claimed.map(({ secondKey, sagaId }) => ({
+    saga_type: sagaType,
+    second_key: secondKey,
+    saga_id: sagaId,
+  }));
+  await sql.insert('{{second_keys}}', rows, ['saga_type']);
+
+  const standings = await findSecondKeys(sql, sagaType, changes.touched);
+  const owners = new Map(standings.map(({ secondKey, sagaId }) => [secondKey, sagaId]));
+  for (const { sagaId, secondKey, causeId } of changes.claimed) {
+    const owner = owners.get(secondKey) as string;
+    if (owner !== sagaId) throw new KeyTakenError({ sagaId: sagaId as string, secondKey, causeId, owner });
+  }
+
+  // A locked row is in a commit that has yet to come through here.
+  const held = await sql.union<{ seq: number }>(
+    `select u.seq from {{undelivered}} u ${QUEUES.secondKey} = $secondKey and u.reason = 'awaiting-start'
+     order by u.lane, u.seq limit 1 for update skip locked`,
+    standings.filter(({ hasQueue }) => hasQueue).map(({ secondKey }) => ({ sagaType, secondKey })),
+  );
+  await wakeMessages(sql, held);
+}

@@ -1,0 +1,56 @@
+import type { ServerlessOperations, Wake, WakeRequest } from '../port/serverless.js';
+import { claimNextCommand } from './claim-commands.js';
+import { bySeq } from './given.js';
+import { lockDue, withDueCommands } from './outbox.js';
+import { holdSlot, passSlot } from './slots.js';
+import { atomic, type Implementation, type Sql } from './sql.js';
+import { toTime } from './values.js';
+
+const MAX_DOUBLINGS = 5;
+
+/** Each woken command falls due again if nobody claims it, later each time, so that a lost message loses nothing. */
+async function wakeCommands(sql: Sql, { sagas, limit }: WakeRequest): Promise<{ wakes: Wake[]; more: boolean }> {
+  const ready = await withDueCommands(sql, sagas);
+  if (ready.length === 0) return { wakes: [], more: false };
+  const timeouts = new Map(ready.map(({ sagaType, timeout }) => [sagaType, Math.ceil(timeout)]));
+  return sql.atomically(async (tx) => {
+    const { now, first, asleep } = await lockDue(tx, ready, limit);
+    const woken = first.map(({ seq, sagaType, sagaId, dueAt, wokenUntil, wakes }) => {
+      const unanswered = wokenUntil === dueAt ? wakes : 0;
+      const until = now + (timeouts.get(sagaType) as number) * 2 ** Math.min(unanswered, MAX_DOUBLINGS);
+      return { seq, sagaType, sagaId, until, unanswered };
+    });
+    await tx.write(
+      `update ${bySeq('{{outbox}}', 'o', { until: 'time', wakes: 'number' })} set o.due_at = g.until, o.woken_until = g.until, o.wakes = g.wakes`,
+      { given: woken.map(({ seq, until, unanswered }) => ({ seq, until: toTime(until), wakes: unanswered + 1 })) },
+    );
+    const wakes = woken.map(({ unanswered, ...wake }) => ({ ...wake, isRepeat: unanswered > 0 }));
+    return { wakes: wakes.sort((a, b) => a.seq - b.seq), more: wakes.length + asleep >= limit };
+  });
+}
+
+async function cancelWakes(sql: Sql, wakes: readonly Wake[]): Promise<void> {
+  const given = await sql.rows<object>(
+    `select o.seq from ${bySeq('{{outbox}}', 'o', { until: 'time' })}
+     where o.due_at = o.woken_until and o.woken_until = cast(g.until as datetime(3)) for update skip locked`,
+    { given: wakes.map(({ seq, until }) => ({ seq, until: toTime(until) })) },
+  );
+  await sql.write(`update ${bySeq('{{outbox}}', 'o')} set o.due_at = utc_timestamp(3)`, { given });
+}
+
+async function readKeptSettings(sql: Sql, source: string): Promise<string | null> {
+  return (
+    (await sql.first<{ body: string }>('select body from {{kept_settings}} where source = $source', { source }))
+      ?.body ?? null
+  );
+}
+
+export const serverlessOperations: Implementation<ServerlessOperations> = {
+  holdSlot: atomic(holdSlot),
+  passSlot: atomic(async (sql, worker) => void (await passSlot(sql, worker))),
+  wakeCommands,
+  cancelWakes: atomic(cancelWakes),
+  claimNextCommand: atomic(claimNextCommand),
+  keepSettings: (sql, source, body) => sql.insert('{{kept_settings}}', [{ source, body }], ['body']),
+  readKeptSettings,
+};

@@ -1,0 +1,55 @@
+import type { Envelope } from '../../definition/envelope.js';
+import { StaleError } from '../errors.js';
+import type { Claim, Settlement } from '../port/outbox.js';
+import { wakeNextCommand } from './outbox.js';
+import type { Sql } from './sql.js';
+import { storeEvents } from './store-events.js';
+import { toTime } from './values.js';
+import { queueMessage } from './write-undelivered.js';
+
+const CLAIMED = 'where seq = $seq and claim = $claim';
+
+async function writeClaimed(sql: Sql, change: string, args: Claim): Promise<void> {
+  if ((await sql.write(`${change} ${CLAIMED}`, args)) === 0)
+    throw new StaleError('The command has been claimed again, or removed.');
+}
+
+export function recordCommandAttempt(sql: Sql, claim: Claim): Promise<void> {
+  return writeClaimed(sql, 'update {{outbox}} set running = true', claim);
+}
+
+/** Ends a claim. It throws if the claim or the generation is no longer current, so that the handler's writes roll back. */
+export async function settleCommand(sql: Sql, claim: Claim, generation: number, settlement: Settlement): Promise<void> {
+  const { seq, sagaType } = claim;
+  const { outcome } = settlement;
+  const { current, sagaId, now, ...command } = await sql.one<
+    Envelope & { current: number; sagaId: string; now: number }
+  >(
+    `select (select generation from {{consumers}} where saga_type = $sagaType) as 'current', utc_timestamp(3) as now,
+       saga_id as sagaId ${outcome === 'compensate' ? ', id, type, data, metadata' : ''}
+     from (select 1) always left join {{outbox}} on seq = $seq`,
+    claim,
+  );
+  if (outcome !== 'release' && current !== generation) throw new StaleError('A newer generation has taken over.');
+
+  if (outcome !== 'done' && outcome !== 'compensate') {
+    const next = outcome === 'dead-letter' ? `status = 'dead-lettered', due_at = null` : 'due_at = $dueAt';
+    const args = { ...claim, ...settlement, dueAt: toTime(now + ('delay' in settlement ? settlement.delay : 0)) };
+    const change = `update {{outbox}} set claim = null, running = false, attempts = coalesce($attempts, attempts), error = coalesce($error, error), ${next}`;
+    return writeClaimed(sql, change, args);
+  }
+
+  if (outcome === 'done') await storeEvents(sql, settlement.events);
+  await writeClaimed(sql, 'delete from {{outbox}}', claim);
+  await wakeNextCommand(sql, sagaType, sagaId);
+  if (outcome === 'done') return;
+  const { error, attempts, partition } = settlement;
+  const data = JSON.stringify({ data: command.data, error, attempts });
+  await queueMessage(sql, sagaType, { sagaId }, partition, {
+    ...command,
+    topic: 'command-failure',
+    position: seq,
+    data,
+    time: now,
+  });
+}
