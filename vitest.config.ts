@@ -29,7 +29,7 @@ export default defineConfig({
     projects: [
       project('postgres', ['test/**/*.test.ts'], [MYSQL_ONLY]),
       project(process.env.SAGALINE_TEST_MYSQL ? 'mysql' : 'mariadb', ON_EVERY_SERVER, [
-        '**/{embedded,poll-cost}.test.ts',
+        'test/runtime/{embedded,poll-cost}.test.ts',
       ]),
     ],
     reporters: ['default', new SummaryReporter()],

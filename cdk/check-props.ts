@@ -11,6 +11,7 @@ import { resolveSettings } from '../lib/settings/resolve.js';
 import type { Settings } from '../lib/settings/settings.js';
 import { readSources } from '../lib/settings/sources.js';
 import { checkTables, resolveTables } from '../lib/storage/tables.js';
+import { checkEngine } from './database.js';
 import type { SagalineProps } from './props.js';
 
 export function workersOf({ workers = 1 }: SagalineProps, sagaType: string): number {
@@ -36,6 +37,7 @@ function* checkOptions({ app, entry, database, engineVersion }: SagalineProps): 
   if (database && engineVersion) yield '"engineVersion" is for a new cluster. Leave out it or "database".';
   if (database && !(database.cluster && database.secret && database.name))
     yield '"database" needs a cluster, a secret and a name.';
+  if (database?.cluster) yield* checkEngine(database);
   if (database?.securityGroups && !database.vpc)
     yield '"database.securityGroups" needs "database.vpc". Give both or neither.';
 }

@@ -14,6 +14,7 @@ import { acknowledge } from './acknowledge.js';
 import type { SagalineDatabase } from './props.js';
 
 const NAME = 'sagaline';
+const OLDEST_MYSQL = '8.0.mysql_aurora.3.04';
 const DATA_API_ACTIONS = ['ExecuteStatement', 'BeginTransaction', 'CommitTransaction', 'RollbackTransaction'];
 
 /** A cluster that only the Data API can reach. Its network and secret are retained with it. */
@@ -49,10 +50,26 @@ export function createDatabase(parent: Construct, version = AuroraPostgresEngine
   return { cluster, secret: cluster.secret as ISecret, name: NAME };
 }
 
+/** An imported cluster that names no engine is taken for PostgreSQL. */
+function isMysql({ engine }: SagalineDatabase['cluster']): boolean {
+  return engine?.engineFamily === 'MYSQL';
+}
+
+export function* checkEngine({ cluster, vpc }: SagalineDatabase): Generator<string> {
+  if (!isMysql(cluster)) return;
+  const supported =
+    'Use Aurora PostgreSQL, with or without "database.vpc", or Aurora MySQL 3.04 or later with "database.vpc".';
+  const version = cluster.engine?.engineVersion?.fullVersion;
+  if (!vpc) yield `Aurora MySQL is not supported over the Data API. ${supported}`;
+  if (version && version.localeCompare(OLDEST_MYSQL, 'en', { numeric: true }) < 0)
+    yield `Aurora MySQL ${version} is too old. ${supported}`;
+}
+
 export function databaseTarget({ cluster, secret, name, vpc }: SagalineDatabase): Deployment['database'] {
   if (!vpc) return `data-api:?cluster=${cluster.clusterArn}&secret=${secret.secretArn}&database=${name}`;
   const { hostname, port } = cluster.clusterEndpoint;
-  return { host: hostname, port: Tokenization.stringifyNumber(port), name, secret: secret.secretArn };
+  const dialect = isMysql(cluster) ? 'mysql' : 'postgres';
+  return { dialect, host: hostname, port: Tokenization.stringifyNumber(port), name, secret: secret.secretArn };
 }
 
 export function securityGroupsFor(

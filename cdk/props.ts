@@ -6,18 +6,19 @@ import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { App } from '../lib/definition/app.js';
 
 /**
- * An Aurora PostgreSQL database that you already have.
+ * An Aurora database that you already have: PostgreSQL or, with `vpc`, MySQL.
  *
  * @example
  * const database: SagalineDatabase = { cluster, secret, name: 'shop' };
  */
 export interface SagalineDatabase {
+  /** An imported MySQL cluster must name its `engine`. */
   readonly cluster: IDatabaseCluster;
   /** JSON with `username` and `password`. */
   readonly secret: ISecret;
   readonly name: string;
   /**
-   * Puts the functions in this VPC, where they connect with pg. It needs a way to SQS, SSM and Secrets Manager.
+   * Puts the functions in this VPC, where they connect directly. It needs a way to SQS, SSM and Secrets Manager.
    *
    * @default - no VPC: the functions use the cluster's Data API, which must be enabled
    */

@@ -5,6 +5,7 @@ import { delayed } from './delayed.js';
 import { endToEnd } from './end-to-end.js';
 import { growth } from './growth.js';
 import { latency } from './latency.js';
+import { mariadb } from './mariadb.js';
 import { publishing } from './publish.js';
 import { undelivered } from './undelivered.js';
 import { workers } from './workers.js';
@@ -19,4 +20,5 @@ export const scenarios: readonly Scenario[] = [
   growth,
   workers,
   undelivered,
+  mariadb,
 ];

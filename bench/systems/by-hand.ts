@@ -2,7 +2,7 @@ import type { Database } from '../harness/dialect.js';
 import type { Sample } from '../harness/scenario.js';
 import { expectCounts, type Trial } from '../harness/trial.js';
 import type { HandJob } from '../workers/by-hand.js';
-import { backlog, batches, EVENT_TYPES } from '../workload.js';
+import { backlog, batches, EVENT_TYPES, type TransferEvent } from '../workload.js';
 
 /** Where the systems without a store of their own write. It has only the indexes that the work needs. */
 export const TABLES = `
@@ -21,13 +21,20 @@ export function sentOnce(transfers: number): Record<string, number> {
   };
 }
 
-export function expectApplied(database: Database, transfers: number): Promise<void> {
+export function expectApplied(database: Database, transfers: number, step = "state->>'step'"): Promise<void> {
   return expectCounts(database, {
     ...sentOnce(transfers),
-    "select count(*) from instances where state->>'step' = 'done'": transfers,
+    [`select count(*) from instances where ${step} = 'done'`]: transfers,
     'select count(*) from deadlines': 0,
     'select count(*) from history': EVENT_TYPES.length * transfers,
   });
+}
+
+/** The backlog in batches, dealt in turn, so that no lane is left to finish alone. */
+export function* dealt(transfers: number, lanes: number): Generator<(TransferEvent & { lane: number })[]> {
+  let seq = 0;
+  for (const batch of batches(backlog(transfers)))
+    yield batch.map((event) => ({ ...event, lane: (seq++ % transfers) % lanes }));
 }
 
 async function fill(database: Database, transfers: number, lanes: number): Promise<void> {
@@ -35,10 +42,7 @@ async function fill(database: Database, transfers: number, lanes: number): Promi
     create table events (lane integer, seq serial, type text not null, data json not null, primary key (lane, seq));
     create table checkpoints (lane integer primary key, seq integer not null);
     insert into checkpoints select generate_series(0, ${lanes - 1}), 0`);
-  let seq = 0;
-  for (const batch of batches(backlog(transfers))) {
-    // Dealt in turn, so that no lane is left to finish alone.
-    const rows = batch.map((event) => ({ ...event, lane: (seq++ % transfers) % lanes }));
+  for (const rows of dealt(transfers, lanes)) {
     await database.query(
       'insert into events (lane, type, data) select * from json_to_recordset($1) g (lane integer, type text, data json)',
       [JSON.stringify(rows)],

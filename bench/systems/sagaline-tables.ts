@@ -24,7 +24,7 @@ export function expectEndState(
   { states, commands, history, undelivered }: EndState,
 ): Promise<void> {
   const inState = (text: string): string =>
-    `select count(*) from saga_instances where concat(state, '') like '%${text}%'`;
+    `select count(*) from SAGA_INSTANCES where concat(state, '') like '%${text}%'`;
   return expectCounts(database, {
     ...Object.fromEntries(Object.entries(states).map(([text, instances]) => [inState(text), instances])),
     'select count(*) from sagaline_outbox': commands,
@@ -32,7 +32,7 @@ export function expectEndState(
     'select count(*) from sagaline_history': history,
     'select count(*) from sagaline_history where skipped is not null': 0,
     'select count(*) from sagaline_undelivered': undelivered ?? 0,
-    'select count(*) from saga_deadlines': 0,
+    'select count(*) from SAGA_DEADLINES': 0,
   });
 }
 

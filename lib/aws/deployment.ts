@@ -10,11 +10,12 @@ export interface Deployment {
   readonly commandsTimeout: number;
   /** The URLs of routed commands' queues, by name. */
   readonly queues: Readonly<Record<string, string>>;
-  /** A Data API URL, or where pg connects. */
-  readonly database: string | PgTarget;
+  /** A Data API URL, or where to connect. */
+  readonly database: string | ServerTarget;
 }
 
-export interface PgTarget {
+export interface ServerTarget {
+  readonly dialect: 'postgres' | 'mysql';
   readonly host: string;
   readonly port: string;
   readonly name: string;

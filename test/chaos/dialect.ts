@@ -3,6 +3,7 @@ import type { Transaction } from '../../lib/definition/saga-store.js';
 import type { Driver } from '../../lib/storage/drivers/driver.js';
 import type { Storage } from '../../lib/storage/port/storage.js';
 import type { Tables } from '../../lib/storage/tables.js';
+import { mysqlDialect } from './mysql.js';
 import { postgres } from './postgres.js';
 import type { Observed } from './record.js';
 
@@ -51,5 +52,8 @@ export interface Dialect {
   storageOn(driver: Driver, tables: Tables): Storage;
 }
 
-export const DIALECTS = { postgres } satisfies Record<string, Dialect>;
+export const DIALECTS = { postgres, mariadb: mysqlDialect('mariadb'), mysql: mysqlDialect('mysql') } satisfies Record<
+  string,
+  Dialect
+>;
 export type DialectName = keyof typeof DIALECTS;

@@ -2,14 +2,13 @@ import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, OptimisticLockError, saga } from '../../lib/index.js';
 import { checkStartup } from '../../lib/runtime/engine.js';
-import { schemaScript as mysqlScript } from '../../lib/storage/mysql/schema.js';
-import { schemaScript as postgresScript } from '../../lib/storage/postgres/schema.js';
+import { SCHEMA_SCRIPTS } from '../../lib/storage/schema-script.js';
 import { MAX_PREFIX, resolveTables } from '../../lib/storage/tables.js';
 import { byDialect, createDatabase, describePostgres, describeServer, tablesOf } from '../support/database.js';
 import { open, openLoops, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Began, began, closed, Do, noted, recorderApp, recorderSaga, topics } from '../support/recorder.js';
 
-const schemaScript = byDialect({ postgres: postgresScript, mysql: mysqlScript });
+const schemaScript = byDialect({ postgres: SCHEMA_SCRIPTS.postgresql, mysql: SCHEMA_SCRIPTS.mysql });
 const refusal = (text) => ({ code: 'startup', message: expect.stringMatching(text) });
 
 describeServer('tables', () => {

@@ -1,8 +1,8 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { forget } from '../../control/operations/forget.js';
 import { counted } from '../../control/operations/words.js';
 import { checkStartup } from '../../runtime/engine.js';
-import { schemaScript } from '../../storage/postgres/schema.js';
+import { type Dialect, SCHEMA_SCRIPTS } from '../../storage/schema-script.js';
 import { resolveTables } from '../../storage/tables.js';
 import { loadApp } from '../load-app.js';
 import { printResult } from '../output.js';
@@ -21,10 +21,10 @@ async function migrate(flags: Flags): Promise<void> {
   ]);
 }
 
-async function printSchema(flags: Flags): Promise<void> {
+async function printSchema(flags: Flags & { readonly dialect: Dialect }): Promise<void> {
   const app = await loadApp(flags.app);
   const { storage } = await checkStartup(app, { settingsFile: flags.settings });
-  await printResult(flags, { sql: schemaScript(resolveTables(app, storage)) }, ({ sql }) =>
+  await printResult(flags, { sql: SCHEMA_SCRIPTS[flags.dialect](resolveTables(app, storage)) }, ({ sql }) =>
     sql.trimEnd().split(/\r?\n/),
   );
 }
@@ -43,7 +43,15 @@ export function addSetup(program: Command): void {
     .command('migrate')
     .description('create or update the schema, and put this definition in force')
     .action(action(migrate));
-  program.command('schema').description('print the DDL, for your own migration tool').action(action(printSchema));
+  program
+    .command('schema')
+    .description('print the DDL, for your own migration tool')
+    .addOption(
+      new Option('--dialect <name>', 'the engine runs on the first three; the others get three tables as a template')
+        .choices(Object.keys(SCHEMA_SCRIPTS))
+        .default('postgresql'),
+    )
+    .action(action(printSchema));
   program
     .command('forget <type>')
     .description('delete all that is stored of a saga type that the app no longer defines')

@@ -1,6 +1,6 @@
 import type { Claimed, ClaimRequest } from '../port/outbox.js';
 import type { InstanceClaimRequest } from '../port/serverless.js';
-import { bySeq } from './given.js';
+import { bySeq, forUpdate } from './given.js';
 import { claimLocked, lockDue, withDueCommands } from './outbox.js';
 import type { Sql } from './sql.js';
 
@@ -23,7 +23,7 @@ export async function claimCommands(sql: Sql, { claim, limit, sagas, renew }: Cl
 
   return sql.atomically(async (tx) => {
     // First, so that a worker never takes over its own claims. A locked row is being settled.
-    const free = await tx.rows<object>(`${AGEING} for update skip locked`, { given: ageing });
+    const free = await tx.rows<object>(`${AGEING} ${forUpdate('o')} skip locked`, { given: ageing });
     await tx.write(`update ${CLAIMS} set o.due_at = utc_timestamp(3) + interval g.lease * 1000 microsecond`, {
       given: free,
     });

@@ -1,7 +1,7 @@
 import type { Positions } from '../../delivery/model.js';
 import type { ClaimedDeadline, DeadlineBatch, DeadlineRequest, Postponement } from '../port/deadlines.js';
 import { CHECKPOINTS } from './consumer.js';
-import { byDeadline, byInstance, pick } from './given.js';
+import { byDeadline, byInstance, forUpdate, pick } from './given.js';
 import { firstCommand } from './outbox.js';
 import type { Sql } from './sql.js';
 import { toJson, toTime, withinBytes } from './values.js';
@@ -99,7 +99,7 @@ export async function claimDeadlines(
 export async function postponeDeadlines(sql: Sql, sagaType: string, deadlines: readonly Postponement[]): Promise<void> {
   // A locked row is being cancelled or moved, and waiting for it could deadlock with that commit.
   const free = await sql.rows<{ id: string }>(
-    `select d.id from ${byDeadline({ id: 'id' })} where d.id = g.id and d.check_at is not null for update skip locked`,
+    `select d.id from ${byDeadline({ id: 'id' })} where d.id = g.id and d.check_at is not null ${forUpdate('d')} skip locked`,
     { sagaType, given: pick(deadlines, 'sagaId', 'type', 'key', 'id') },
   );
   const ids = new Set(free.map(({ id }) => id));

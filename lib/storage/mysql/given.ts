@@ -15,6 +15,11 @@ export function given(columns: Readonly<Record<string, keyof typeof TYPES>>): st
   return `json_table($given, '$[*]' columns (${each.join(', ')})) g`;
 }
 
+/** Locks the rows of a table that is joined from `given`. MySQL must be told which table, and MariaDB cannot be. */
+export function forUpdate(alias: string): string {
+  return `for update /*!80000 of ${alias} */`;
+}
+
 /** Joins the rows of `table` whose primary key is a given `seq`. */
 export function bySeq(table: string, alias: string, more: Parameters<typeof given>[0] = {}): string {
   return `${given({ seq: 'number', ...more })} straight_join ${table} ${alias} force index (primary) on ${alias}.seq = g.seq`;

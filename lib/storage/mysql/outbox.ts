@@ -1,5 +1,5 @@
 import type { ClaimedCommand } from '../port/outbox.js';
-import { bySeq, pick } from './given.js';
+import { bySeq, forUpdate, pick } from './given.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
 
@@ -59,7 +59,7 @@ export async function lockDue(
 
   // The lock makes the earlier command's removal wait for this change, and so see it and wake what is next.
   const locked = await sql.rows<{ seq: number }>(
-    `select o.seq from ${bySeq('{{outbox}}', 'o')} for update skip locked`,
+    `select o.seq from ${bySeq('{{outbox}}', 'o')} ${forUpdate('o')} skip locked`,
     {
       given: behind.map(({ oldest }) => ({ seq: oldest })),
     },

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { InstanceRow } from '../commit-rows.js';
-import { byInstance, pick } from './given.js';
+import { byInstance, forUpdate, pick } from './given.js';
 import { DUPLICATE_KEY, errorNumber, type Sql } from './sql.js';
 import { toTime } from './values.js';
 
@@ -14,7 +14,7 @@ export async function saveInstances(
   instances: readonly InstanceRow[],
 ): Promise<string[]> {
   const locked = await sql.rows<{ sagaId: string; version: number; endedAt: number | null }>(
-    `select i.saga_id as sagaId, i.version, i.ended_at as endedAt from ${byInstance('{{$table}}', 'i', 'primary')} for update`,
+    `select i.saga_id as sagaId, i.version, i.ended_at as endedAt from ${byInstance('{{$table}}', 'i', 'primary')} ${forUpdate('i')}`,
     { table, sagaType, given: pick(instances, 'sagaId') },
   );
   const found = new Map(locked.map((row) => [row.sagaId, row]));

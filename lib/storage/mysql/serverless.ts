@@ -1,6 +1,6 @@
 import type { ServerlessOperations, Wake, WakeRequest } from '../port/serverless.js';
 import { claimNextCommand } from './claim-commands.js';
-import { bySeq } from './given.js';
+import { bySeq, forUpdate } from './given.js';
 import { lockDue, withDueCommands } from './outbox.js';
 import { holdSlot, passSlot } from './slots.js';
 import { atomic, type Implementation, type Sql } from './sql.js';
@@ -32,7 +32,7 @@ async function wakeCommands(sql: Sql, { sagas, limit }: WakeRequest): Promise<{ 
 async function cancelWakes(sql: Sql, wakes: readonly Wake[]): Promise<void> {
   const given = await sql.rows<object>(
     `select o.seq from ${bySeq('{{outbox}}', 'o', { until: 'time' })}
-     where o.due_at = o.woken_until and o.woken_until = cast(g.until as datetime(3)) for update skip locked`,
+     where o.due_at = o.woken_until and o.woken_until = cast(g.until as datetime(3)) ${forUpdate('o')} skip locked`,
     { given: wakes.map(({ seq, until }) => ({ seq, until: toTime(until) })) },
   );
   await sql.write(`update ${bySeq('{{outbox}}', 'o')} set o.due_at = utc_timestamp(3)`, { given });

@@ -1,7 +1,7 @@
 import { StaleError } from '../errors.js';
 import type { Member, Share, ShareRequest } from '../port/consumers.js';
 import { lockConsumer } from './consumer.js';
-import { byPartition, given, pick } from './given.js';
+import { byPartition, forUpdate, given, pick } from './given.js';
 import { passSlot } from './slots.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
@@ -14,7 +14,7 @@ async function lockOwned(sql: Sql, member: Member): Promise<Numbered[]> {
     'select p.partition from {{partitions}} p where saga_type = $sagaType and owner = $worker order by p.partition',
     member,
   );
-  return sql.rows(`select p.partition from ${byPartition()} where p.owner = $worker for update`, {
+  return sql.rows(`select p.partition from ${byPartition()} where p.owner = $worker ${forUpdate('p')}`, {
     ...member,
     given: owned,
   });
@@ -34,7 +34,7 @@ async function renewWorker(sql: Sql, args: Member & { now: string; expiry: strin
   );
   const rows = `${given({ worker: 'id' })} straight_join {{workers}} w force index (primary) on w.saga_type = $sagaType and w.worker = g.worker`;
   const expired = await sql.rows<object>(
-    `select w.worker from ${rows} where w.expires_at <= $now for update skip locked`,
+    `select w.worker from ${rows} where w.expires_at <= $now ${forUpdate('w')} skip locked`,
     {
       ...args,
       given: all.filter(({ isLive }) => !isLive),

@@ -1,6 +1,6 @@
 import type { CommitRows, QueueRow } from '../commit-rows.js';
 import { ConflictError } from '../errors.js';
-import { byDeadline, byInstance, pick } from './given.js';
+import { byDeadline, byInstance, forUpdate, pick } from './given.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
 import { addUndelivered } from './write-undelivered.js';
@@ -16,7 +16,7 @@ async function lockUnmoved(
 ): Promise<object[]> {
   const given = pick(deadlines, 'sagaId', 'type', 'key', 'id');
   const rows = await sql.rows<{ id: string }>(
-    `select d.id from ${byDeadline({ id: 'id' })} where d.id = g.id and ${condition} for update`,
+    `select d.id from ${byDeadline({ id: 'id' })} where d.id = g.id and ${condition} ${forUpdate('d')}`,
     { sagaType, given },
   );
   const found = new Set(rows.map(({ id }) => id));

@@ -1,5 +1,5 @@
 import type { ControlReads, Dropping, Listed, StoredCommand } from '../../port/control.js';
-import { bySeq, pick } from '../given.js';
+import { bySeq, forUpdate, pick } from '../given.js';
 import { addSteps } from '../history.js';
 import { firstCommand, wakeNextCommand } from '../outbox.js';
 import type { Sql } from '../sql.js';
@@ -48,7 +48,7 @@ export async function dropCommands(sql: Sql, dropping: Dropping): Promise<number
     dropping,
   );
   const commands = await sql.rows<{ seq: number; id: string; type: string }>(
-    `select o.seq, o.id, o.type from ${bySeq('{{outbox}}', 'o')} where ${isIdle} for update`,
+    `select o.seq, o.id, o.type from ${bySeq('{{outbox}}', 'o')} where ${isIdle} ${forUpdate('o')}`,
     { given },
   );
   await sql.write(`delete o from ${bySeq('{{outbox}}', 'o')}`, { given: pick(commands, 'seq') });

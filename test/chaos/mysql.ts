@@ -1,0 +1,87 @@
+import mysql from 'mysql2/promise';
+import { mysqlStorage } from '../../lib/storage/mysql/storage.js';
+import { type Flavor, startMysql } from '../../scripts/mysql-server.js';
+import type { Dialect, Witness } from './dialect.js';
+
+const NOW = `timestampdiff(microsecond, '1970-01-01', utc_timestamp(6) + interval timestampdiff(microsecond, now(6), sysdate(6)) microsecond) div 1000`;
+const TEXT = 'text character set utf8mb4';
+
+const copySave = (table: string) =>
+  ['insert', 'update', 'delete'].map((change) => {
+    const [row, state] = change === 'delete' ? ['old', 'null, false'] : ['new', 'new.state, new.ended_at is not null'];
+    return `create trigger ${table}_${change} after ${change} on ${table} for each row
+      insert into chaos_saves (saga_type, saga_id, state, ended, at) values (${row}.saga_type, ${row}.saga_id, ${state}, ${NOW})`;
+  });
+
+const WATCH = [
+  'create table chaos_batches (name varbinary(512) primary key)',
+  `create table chaos_ledger (seq serial, saga_id ${TEXT}, command_id ${TEXT}, attempt integer)`,
+  `create table chaos_saves (seq serial, saga_type varbinary(100), saga_id ${TEXT}, state medium${TEXT}, ended boolean, at bigint, index (saga_type))`,
+  `create table chaos_skips (seq serial, saga_id ${TEXT}, message_id ${TEXT}, topic ${TEXT}, reason ${TEXT}, at bigint)`,
+  ...['SAGA_INSTANCES', 'TALLY_INSTANCES'].flatMap(copySave),
+  `create trigger copy_skip after insert on sagaline_history for each row
+   if new.skipped is not null then
+     insert into chaos_skips (saga_id, message_id, topic, reason, at) values (new.saga_id, new.message_id, new.topic, new.skipped, ${NOW});
+   end if`,
+];
+
+const noSoak = () => Promise.reject(new Error('The soak runs on PostgreSQL only.'));
+
+function witness(url: string): Witness {
+  const pool = mysql.createPool({ uri: url, connectionLimit: 20 });
+  // The server is crashed on purpose; a query on a lost connection still rejects.
+  pool.on('connection', (connection) => connection.on('error', () => {}));
+  const rows = async (sql: string, params?: unknown[]) => (await pool.query(sql, params))[0];
+  async function take(table: string, columns: string) {
+    const taken = await rows(`select seq, ${columns} from ${table} order by seq`);
+    if (taken.length > 0) await rows(`delete from ${table} where seq in (?)`, [taken.map(({ seq }) => seq)]);
+    return taken.map(({ seq, ...row }) => row);
+  }
+
+  return {
+    async watch() {
+      for (const sql of WATCH) await rows(sql);
+    },
+    // At the server's default level, REPEATABLE READ, as most applications are.
+    async once(batch, work) {
+      const connection = await pool.getConnection();
+      try {
+        await connection.query('begin');
+        const [{ affectedRows }] = await connection.query('insert ignore into chaos_batches values (?)', [batch]);
+        await connection.query(affectedRows && (await work(connection)) ? 'commit' : 'rollback');
+        connection.release();
+      } catch (error) {
+        connection.destroy();
+        throw error;
+      }
+    },
+    countSaves: async (sagaType) =>
+      (await rows('select count(*) as n from chaos_saves where saga_type = ? and state is not null', [sagaType]))[0].n,
+    collect: async () => ({
+      saves: (await take('chaos_saves', 'saga_id as sagaId, state, ended, at')).map(({ state, ended, ...save }) => ({
+        ...save,
+        seen: JSON.parse(state)?.seen ?? null,
+        ended: Boolean(ended),
+      })),
+      skips: await take('chaos_skips', 'saga_id as sagaId, message_id as messageId, topic, reason, at'),
+      ledger: await take('chaos_ledger', 'saga_id as sagaId, command_id as commandId, attempt'),
+    }),
+    hasDeadlines: async () => (await rows('select 1 from SAGA_DEADLINES limit 1')).length > 0,
+    timePolls: noSoak,
+    usage: noSoak,
+    close: () => pool.end().catch(() => {}),
+  };
+}
+
+export function mysqlDialect(flavor: Flavor): Dialect {
+  return {
+    book: 'insert into chaos_ledger (saga_id, command_id, attempt) values (?, ?, ?)',
+    async startServer() {
+      // Unlike PostgreSQL, it would lose unflushed commits when only the process dies.
+      const { url, stop, restart } = await startMysql(flavor, { durable: true });
+      return { url, restart, crash: () => stop('immediate').then(restart), stop: () => stop('immediate') };
+    },
+    witness,
+    storageOn: mysqlStorage,
+  };
+}
