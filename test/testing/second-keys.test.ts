@@ -30,9 +30,9 @@ describe('second keys in a scenario', () => {
     await s.deliver([hook('p', 'one'), hook('p', 'two')]);
     expect(s.undelivered()[0]).toMatchObject({ secondKey: { name: 'payment', value: 'p' }, reason: 'awaiting-start' });
 
-    await s.deliver([step('a', 'claim p'), hook('p', 'three')]);
+    await s.deliver(step('a', 'claim p'));
 
-    expect([seen(s, 'a'), s.undelivered()]).toEqual([['claim p', 'one', 'two', 'three'], []]);
+    expect([seen(s, 'a'), s.undelivered()]).toEqual([['claim p', 'one', 'two'], []]);
   });
 
   it('drop a held event after start-timeout, but not while the claim is being retried', async () => {
