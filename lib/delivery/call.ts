@@ -5,6 +5,7 @@ import { SagalineError } from '../definition/errors.js';
 import { checkBytes, LIMITS, toId } from '../definition/limits.js';
 import type { AnyDefinition, Message, Metadata } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
+import { checkOptions } from '../definition/options.js';
 import type { AnyHandler } from '../definition/saga.js';
 import type { DeadlineKey, MessageInfo, SagaContext } from '../definition/saga-context.js';
 import { toDeclaredKey } from './address.js';
@@ -125,7 +126,9 @@ class Context implements SagaContext {
     for (const event of toList(events)) this.#open().events.push(this.#wrap('event', event, publishes, 'publishes'));
   };
 
-  readonly schedule: SagaContext['schedule'] = (name, when, options = {}) => {
+  readonly schedule: SagaContext['schedule'] = (name, when, given = undefined) => {
+    checkOptions('ctx.schedule', given, ['data', 'key']);
+    const options = given ?? {};
     if (this.#call.ended) refuse('An ended instance cannot schedule a deadline. Send a command instead.');
     const ref = this.#deadline(name, options);
     const { rules, now } = this.#call;
@@ -139,8 +142,9 @@ class Context implements SagaContext {
     });
   };
 
-  readonly cancel: SagaContext['cancel'] = (name, options = {}) => {
-    const ref = this.#deadline(name, options);
+  readonly cancel: SagaContext['cancel'] = (name, options) => {
+    checkOptions('ctx.cancel', options, ['key']);
+    const ref = this.#deadline(name, options ?? {});
     this.#open().deadlines.set(deadlineSlot(name, ref.key), ref);
   };
 

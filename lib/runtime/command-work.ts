@@ -2,10 +2,12 @@ import type { CommandContext } from '../definition/command-handler.js';
 import { causedBy, type NewEvent } from '../definition/envelope.js';
 import { hasCode, SagalineError } from '../definition/errors.js';
 import type { Metadata } from '../definition/message.js';
+import { checkOptions } from '../definition/options.js';
 import type { ClaimedCommand } from '../storage/port/outbox.js';
 import type { OpenStorageTransaction } from '../storage/port/storage.js';
 import type { Engine } from './engine.js';
 import { append, readStream, toCaptured } from './publisher.js';
+import { Watched } from './watched.js';
 
 /** The handler's own timeout comes first; the database's is for a process that is frozen. */
 const TIMEOUT_MARGIN = 5000;
@@ -22,10 +24,11 @@ export class CommandWork {
   readonly #timeout: number;
   readonly #published: NewEvent[] = [];
   readonly #calls = new Set<Promise<unknown>>();
+  readonly #failed: { readonly call: Watched<unknown>; readonly error: unknown }[] = [];
   #tx: Promise<OpenStorageTransaction> | undefined;
   #isOpen = true;
   #hasAppended = false;
-  /** Set even if the handler catches it, since the transaction is gone either way. */
+  /** An outage of this database, not of one that the handler called. Set even if the handler catches it. */
   outage: Error | undefined;
 
   constructor(engine: Engine, command: ClaimedCommand, signal: AbortSignal, timeout: number) {
@@ -54,31 +57,41 @@ export class CommandWork {
           }),
       },
       // Kept for the last call, which saves a round trip and, often, the transaction.
-      publish: async (events) => {
-        this.#checkOpen();
-        const list = toCaptured(app, events, inherited);
-        for (const event of list) this.#published.push(event);
-        return { ids: list.map(({ id }) => id) };
-      },
-      append: (stream, events, { expectedVersion } = {}) => {
+      publish: (events) =>
+        this.#watch(async () => {
+          const list = toCaptured(app, events, inherited);
+          for (const event of list) this.#published.push(event);
+          return { ids: list.map(({ id }) => id) };
+        }),
+      append: (stream, events, options) => {
         this.#hasAppended = true;
-        return this.#call((tx) => append(app, tx, stream, events, { expectedVersion, inherited }));
+        return this.#call((tx) => {
+          checkOptions('ctx.append', options, ['expectedVersion']);
+          return append(app, tx, stream, events, { expectedVersion: options?.expectedVersion, inherited });
+        });
       },
       readStream: (stream) => this.#call((tx) => readStream(app, tx, stream)),
     };
   }
 
-  /** Waits for calls that the handler did not await, then takes no more. */
+  /** Waits for calls that the handler did not await, then takes no more. Throws an error that the handler never saw. */
   async close(): Promise<void> {
     while (this.#calls.size > 0) await Promise.all(this.#calls);
     this.#isOpen = false;
+    const unseen = this.#failed.find(({ call }) => !call.isSeen);
+    if (unseen) throw unseen.error;
   }
 
   async commit(generation: number): Promise<void> {
     const { storage, wakeups } = this.#engine;
     const tx = await this.#tx;
-    await (tx ?? storage).settleCommand(this.#command, generation, { outcome: 'done', events: this.#published });
-    await tx?.commit();
+    try {
+      await (tx ?? storage).settleCommand(this.#command, generation, { outcome: 'done', events: this.#published });
+      await tx?.commit();
+    } catch (error) {
+      if (hasCode(error, 'database-unavailable')) this.outage ??= error;
+      throw error;
+    }
     if (this.#hasAppended || this.#published.length > 0) wakeups.emit('consumers');
   }
 
@@ -98,18 +111,26 @@ export class CommandWork {
     );
   }
 
-  async #call<T>(work: (tx: OpenStorageTransaction) => Promise<T>): Promise<T> {
-    this.#checkOpen();
-    this.#tx ??= this.#engine.storage.begin(this.#timeout + TIMEOUT_MARGIN);
-    const call = this.#tx.then(work);
-    this.#calls.add(call);
-    try {
-      return await call;
-    } catch (error) {
-      if (hasCode(error, 'database-unavailable') && this.#isOpen) this.outage ??= error;
-      throw error;
-    } finally {
-      this.#calls.delete(call);
-    }
+  #watch<T>(start: () => Promise<T>): Promise<T> {
+    const result = (async (): Promise<T> => {
+      this.#checkOpen();
+      return start();
+    })();
+    const call = Watched.of(result);
+    const settled: Promise<unknown> = result
+      .catch((error: unknown) => {
+        if (hasCode(error, 'database-unavailable') && this.#isOpen) this.outage ??= error;
+        this.#failed.push({ call, error });
+      })
+      .then(() => this.#calls.delete(settled));
+    this.#calls.add(settled);
+    return call;
+  }
+
+  #call<T>(work: (tx: OpenStorageTransaction) => Promise<T>): Promise<T> {
+    return this.#watch(() => {
+      this.#tx ??= this.#engine.storage.begin(this.#timeout + TIMEOUT_MARGIN);
+      return this.#tx.then(work);
+    });
   }
 }

@@ -3,6 +3,7 @@ import type { Appended, AppendOptions, Published, StreamEvent } from '../definit
 import { SagalineError } from '../definition/errors.js';
 import { toId } from '../definition/limits.js';
 import type { Events } from '../definition/message.js';
+import { checkOptions } from '../definition/options.js';
 import type { SagaDefinition } from '../definition/saga.js';
 import type { Transaction } from '../definition/saga-store.js';
 import { readState } from '../delivery/state.js';
@@ -71,6 +72,7 @@ export interface Connection {
 
 /** The package's `connect`, given its way to other services' queues. */
 export async function connect(app: App, options: ConnectOptions, sendRouted?: SendRouted): Promise<Connection> {
+  checkOptions('connect', options, ['database', 'settings']);
   const engine = await openEngine(app, {
     database: options?.database,
     settings: options?.settings,
@@ -90,10 +92,14 @@ export async function connect(app: App, options: ConnectOptions, sendRouted?: Se
   }
 
   function write<T>(
-    tx: Transaction | undefined,
+    method: string,
+    options: { readonly tx?: Transaction | undefined } | undefined,
+    known: readonly string[],
     work: (topics: Pick<Operations, 'storeEvents'>) => Promise<T>,
   ): Promise<T> {
     return track(async () => {
+      checkOptions(method, options, known);
+      const tx = options?.tx;
       // A null here is a transaction that went missing, and the write must not commit without it.
       if (tx !== undefined && typeof tx?.query !== 'function') {
         throw new SagalineError(
@@ -108,14 +114,16 @@ export async function connect(app: App, options: ConnectOptions, sendRouted?: Se
   }
 
   return {
-    publish: (events, { tx } = {}) =>
-      write(tx, async (topics) => {
+    publish: (events, options) =>
+      write('publish', options, ['tx'], async (topics) => {
         const list = toCaptured(app, events);
         if (list.length > 0) await topics.storeEvents(list);
         return { ids: list.map(({ id }) => id) };
       }),
-    append: (stream, events, { tx, expectedVersion } = {}) =>
-      write(tx, (topics) => append(app, topics, stream, events, { expectedVersion })),
+    append: (stream, events, options) =>
+      write('append', options, ['expectedVersion', 'tx'], (topics) =>
+        append(app, topics, stream, events, { expectedVersion: options?.expectedVersion }),
+      ),
     readStream: (stream) => track(() => readStream(app, storage, stream)),
     find: <State>(saga: SagaDefinition<State>, sagaId: string | number) =>
       track(async () => {
@@ -129,8 +137,11 @@ export async function connect(app: App, options: ConnectOptions, sendRouted?: Se
         }) as State;
         return { id, state, version: found.version, endedAt: found.endedAt };
       }),
-    run: ({ signal } = {}) =>
-      track(() => runWorker(engine, signal ? AbortSignal.any([signal, closing.signal]) : closing.signal)),
+    run: (options) =>
+      track(() => {
+        checkOptions('run', options, ['signal']);
+        return runWorker(engine, options?.signal ? AbortSignal.any([options.signal, closing.signal]) : closing.signal);
+      }),
     drain: () =>
       track(async () => {
         const drained = await drainWorker(engine, closing.signal);

@@ -6,7 +6,7 @@ import { describeError, hasCode } from '../definition/errors.js';
 import { backoff, type CommandDecision, judgeCommandFailure } from '../delivery/failure.js';
 import { partitionOf } from '../delivery/partition.js';
 import type { RetrySettings, Settings } from '../settings/settings.js';
-import { isTransient, StaleError } from '../storage/errors.js';
+import { StaleError } from '../storage/errors.js';
 import type { ClaimedCommand, Settlement } from '../storage/port/outbox.js';
 import { alone, diedError } from './alone.js';
 import { CommandWork } from './command-work.js';
@@ -116,7 +116,14 @@ export class CommandRun {
       return 'done';
     } catch (error) {
       await work.rollback();
-      return work.outage || isTransient(error) || stop.aborted ? 'interrupted' : { error };
+      if (work.outage) {
+        const fields = messageFields(this.#command.sagaType, this.#command.sagaId, this.#command);
+        this.#engine.log.warn(
+          { ...fields, error: describeError(work.outage) },
+          'A command lost the database and will run again',
+        );
+      }
+      return work.outage || error instanceof StaleError || stop.aborted ? 'interrupted' : { error };
     } finally {
       for (const timer of timers) clearTimeout(timer);
       stop.removeEventListener('abort', onStop);

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { NonRetryableError } from '../../lib/index.js';
+import { NonRetryableError, SagalineError } from '../../lib/index.js';
 import { byDialect, createDatabase, describeServer, native } from '../support/database.js';
 import { gate, openLoops, openRecorder, outbox, range } from '../support/engine.js';
 import { began, closed, Do, noted } from '../support/recorder.js';
@@ -133,6 +133,15 @@ describeServer('commands', () => {
       (ctx) => new Promise((resolve) => ctx.signal.addEventListener('abort', resolve)).then(() => book('late', ctx)),
       /within 100 ms/,
     ],
+    ['passes too few parameters', (ctx) => ctx.db.query('select $1 + 0, $2 + 0', [1]), /parameter/],
+    [
+      'finds another database down',
+      () => Promise.reject(new SagalineError('database-unavailable', 'theirs')),
+      /theirs/,
+    ],
+    ['does not await a failing statement', (ctx) => void ctx.db.query('select * from absent'), /absent/],
+    ['does not await a refused event', (ctx) => void ctx.publish(Do({ note: 'no event' })), /Expected an event/],
+    ['gives a bare expected version', (ctx) => ctx.append('s', noted('k', 'n'), 3), /expectedVersion/],
     ['commits by itself', (ctx) => ctx.db.query('/* now */ COMMIT'), /Leave out begin, commit/],
     [
       'commits in a second statement',
@@ -150,6 +159,21 @@ describeServer('commands', () => {
     await app.drain();
     expect(await outbox(db)).toMatchObject([{ status: 'dead-lettered', error: expect.stringMatching(error) }]);
     expect(await booked()).toEqual([]);
+  });
+
+  it('commits a handler that catches a version conflict', async () => {
+    async function run(note, ctx) {
+      await ctx.append('s', noted('k', 'n'), { expectedVersion: 9 }).catch(() => book('caught', ctx));
+      try {
+        await ctx.append('s', noted('k', 'n'), { expectedVersion: 9 });
+      } catch {
+        await book(note, ctx);
+      }
+    }
+    const { app, booked } = await sending({ run });
+    await app.publish(began('k', 'do a'));
+    await app.drain();
+    expect(await booked()).toEqual(['caught', 'a']);
   });
 
   it('gives a command back, at no cost, when its worker stops', async () => {

@@ -63,9 +63,10 @@ describeServer('errors', () => {
     expect((await undelivered(db)).map(({ status }) => status)).toEqual(['dead-lettered', 'waiting', 'waiting']);
   });
 
-  it('skips on the record', async () => {
+  it('skips on the record, and the next message sees nothing of the failed run', async () => {
     const db = await createDatabase();
-    const app = await openRecorder(db, { on: failOnBad }, handler('skip'));
+    const on = (note, _, state) => note === 'bad' && state.seen.push('scribble') && failOnBad(note);
+    const app = await openRecorder(db, { on }, { ...handler('skip'), 'saga.consumer.retry.max-attempts': 1 });
     await app.publish([began('a'), noted('a', 'bad'), noted('a', 'behind')]);
     expect(await app.drain()).toEqual({ blocked: [] });
     expect(await app.seen('a')).toEqual(['began', 'behind']);
@@ -177,6 +178,17 @@ describeServer('errors', () => {
     await app.publish([began('a', 'bad'), ...range(150).map((n) => noted('a', `${n}`))]);
     await app.drain();
     expect(await app.seen('a')).toEqual(['bad', ...range(150).map(String)]);
+  });
+
+  it.each([
+    [(ctx) => ctx.schedule('timeout', '1h', { id: 'line' }), /"id"/],
+    [(ctx) => ctx.cancel('timeout', 'line'), /\{ key \}/],
+  ])('fails a handler whose deadline options would go unseen', async (misuse, error) => {
+    const db = await createDatabase();
+    const app = await openRecorder(db, { on: (_, ctx) => misuse(ctx) }, { 'saga.consumer.retry.max-attempts': 1 });
+    await app.publish(began('a'));
+    await app.drain();
+    expect(await undelivered(db)).toMatchObject([{ error: expect.stringMatching(error) }]);
   });
 
   it.each([

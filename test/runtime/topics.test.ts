@@ -145,6 +145,9 @@ describeServer('topics', () => {
     const app = await openRecorder(await createDatabase());
     await expect(app.publish(opened('k'))).rejects.toThrow(/capture topic does not carry "Opened"/);
     await expect(app.publish(event('Begun', z.object({}))({}))).rejects.toThrow(/Did you mean "Began"/);
+    await expect(app.publish(began('k'), { transaction: {} })).rejects.toThrow(/"transaction"/);
+    await expect(app.publish(began('k'), new (class Client {})())).rejects.toThrow(/\{ tx \}/);
+    await expect(app.append('s', opened('k'), { expected_version: 3 })).rejects.toThrow(/"expectedVersion"/);
     await expect(app.publish(began('k'), { tx: null })).rejects.toThrow(/tx must have a query/);
     expect(() => Began({ note: 'n', bulk: 'x'.repeat(256 * 1024) })).toThrow(/256 KiB/);
   });

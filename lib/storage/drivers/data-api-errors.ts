@@ -1,5 +1,5 @@
 import { describeError, SagalineError } from '../../definition/errors.js';
-import { OUTAGE_STATES } from './driver.js';
+import { isOutage } from './driver.js';
 
 /** An error that PostgreSQL raised, with its SQLSTATE as `code`, as pg gives it. */
 export class StatementError extends Error {
@@ -45,7 +45,7 @@ export function translateError(error: unknown): Error {
   const { name, message = '', $metadata } = error as Error & { $metadata?: { httpStatusCode?: number } };
   const code = SQL_STATE.exec(message)?.[1];
   // 28 is a refused login and 3D a missing database, which pg meets when it connects.
-  if (code && (OUTAGE_STATES.test(code) || /^(28|3D)/.test(code))) return unavailable(error);
+  if (code && (isOutage(code, message.includes('ERROR: ')) || /^(28|3D)/.test(code))) return unavailable(error);
   if (code) return new StatementError(code, primaryMessage(message.replace(SQL_STATE, '')), error);
   if (name === 'StatementTimeoutException') {
     return new StatementError('57014', 'The Data API cancelled the statement after 45 seconds.', error);

@@ -41,8 +41,13 @@ export interface Driver extends Database {
 
 export const PAGE_BYTES = 2 * 1024 * 1024;
 
-/** PostgreSQL's connection faults, lack of resources, shutdowns, and a primary that has become a replica. */
-export const OUTAGE_STATES = /^(08|53[13]|57P|58|25006|25P03)/;
+/**
+ * PostgreSQL's lack of resources, shutdowns, disk faults, and a primary that has become a replica. Class 08 counts only if
+ * it is not a statement's own error, as a wrong number of parameters or an unreachable foreign server is.
+ */
+export function isOutage(sqlState: string, isFromStatement: boolean): boolean {
+  return /^(53[13]|57P|58030|25006|25P03)/.test(sqlState) || (sqlState.startsWith('08') && !isFromStatement);
+}
 
 export const CONNECT_TIMEOUT = 10_000;
 // A cut connection gives no sign, so every call has a limit.

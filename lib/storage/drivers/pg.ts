@@ -4,9 +4,9 @@ import type { Database } from '../../definition/saga-store.js';
 import {
   CONNECT_TIMEOUT,
   type Driver,
+  isOutage,
   MAX_TIMEOUT,
   type OpenTransaction,
-  OUTAGE_STATES,
   PAGE_BYTES,
   QUERY_TIMEOUT,
   unavailable,
@@ -59,8 +59,11 @@ class Session implements Database {
     try {
       return await this.#client.query({ ...config, query_timeout: this.#timeout } as pg.QueryConfig);
     } catch (error) {
-      const { code = '', severity, syscall, message } = error as pg.DatabaseError & NodeJS.ErrnoException;
-      if (severity ? OUTAGE_STATES.test(code) : syscall || message === 'Query read timeout') this.#lost ??= error;
+      const { code = '', severity, file, syscall, message } = error as pg.DatabaseError & NodeJS.ErrnoException;
+      // A pooler's errors name no source file.
+      const isFromStatement = file !== undefined && severity !== 'FATAL';
+      if (severity ? isOutage(code, isFromStatement) : syscall || message === 'Query read timeout')
+        this.#lost ??= error;
       throw this.#lost ? unavailable(this.#lost) : error;
     } finally {
       this.#running--;
