@@ -41,6 +41,7 @@ const HEADINGS: Record<Figure, string> = {
   peakMb: 'peak MB',
   latencyMs: 'commit to applied, ms',
   publishMs: 'publish, ms',
+  slowdown: 'times as long',
 };
 const FIGURES = Object.keys(HEADINGS) as Figure[];
 

@@ -12,6 +12,8 @@ export interface Sample {
   readonly peakMb?: number | undefined;
   readonly latencyMs?: number | undefined;
   readonly publishMs?: number | undefined;
+  /** Time with much stored, over time with little. */
+  readonly slowdown?: number | undefined;
 }
 
 export type Figure = keyof Sample;

@@ -1,5 +1,6 @@
 import type { Scenario } from '../harness/scenario.js';
 import { apply } from './apply.js';
+import { control } from './control.js';
 import { deadlines } from './deadlines.js';
 import { delayed } from './delayed.js';
 import { endToEnd } from './end-to-end.js';
@@ -21,4 +22,5 @@ export const scenarios: readonly Scenario[] = [
   workers,
   undelivered,
   mariadb,
+  control,
 ];
