@@ -1,3 +1,4 @@
+import { isAsyncFunction } from 'node:util/types';
 import { type App, ERROR_DECISIONS } from './app.js';
 import { checkSchema } from './check-schema.js';
 import type { CommandHandler } from './command-handler.js';
@@ -6,6 +7,7 @@ import { describeError } from './errors.js';
 import { NAME_PATTERN } from './limits.js';
 import { type AnyDefinition, type Message, TOPICS, type Topic } from './message.js';
 import { suggest } from './nearest.js';
+import { unknownOptions } from './options.js';
 import type { EventBinding, SagaDefinition } from './saga.js';
 import { findEvent, topicsCarrying } from './topics.js';
 
@@ -104,18 +106,21 @@ const BINDING_OPTIONS = {
 const SAGA_OPTIONS = ['state', 'sends', 'publishes', 'deadlines', 'keys', 'table', 'upgrades'];
 const APP_OPTIONS = ['name', 'topics', 'sagas', 'commands', 'settings', 'errorHandlers', 'store', 'deadlineLease'];
 
-function* checkOptions(where: string, given: readonly string[], known: readonly string[]): Causes {
-  for (const key of given)
-    if (!known.includes(key)) yield `${where} does not take the option "${key}".${suggest(key, known)}`;
+/** Nothing awaits these, and the promise of an async `when` would count as true. */
+function* checkSynchronous(what: string, value: unknown): Causes {
+  if (typeof value !== 'function') yield `${what} is not a function.`;
+  else if (isAsyncFunction(value)) yield `${what} is async. It must give its answer at once: remove "async".`;
 }
 
 // An app file is run without being type-checked, and a misspelt option would drop events in silence.
 function* checkBindingOptions(type: string, { kind, event, handler, ...options }: EventBinding): Causes {
   const where = `The .${kind}() for "${event.type}" in saga "${type}"`;
-  for (const [key, value] of Object.entries(options)) {
-    if (value !== undefined && !BINDING_OPTIONS[kind].includes(key))
-      yield `${where} does not take the option "${key}".${suggest(key, BINDING_OPTIONS[kind])}`;
-  }
+  const given = Object.entries(options).flatMap(([key, value]) => (value === undefined ? [] : key));
+  yield* unknownOptions(where, given, BINDING_OPTIONS[kind]);
+  if (options.when !== undefined) yield* checkSynchronous(`${where} has a "when" that`, options.when);
+  for (const read of [options.sagaId, ...Object.values(options.by ?? {})])
+    if (typeof read === 'function') yield* checkSynchronous(`${where} has an id function that`, read);
+  if (![undefined, true, false].includes(options.restart)) yield `${where} has a bad restart. Use true or false.`;
   if (![undefined, 'hold', 'skip'].includes(options.ifMissing))
     yield `${where} has a bad ifMissing. Use 'hold' or 'skip'.`;
 }
@@ -161,10 +166,17 @@ function* checkBindings(app: App, { type, '~spec': { bindings, keys } }: SagaDef
 function* checkSaga(app: App, saga: SagaDefinition): Causes {
   const { type, '~spec': spec } = saga;
   yield* checkName('saga', type);
-  yield* checkOptions(`Saga "${type}"`, spec.unknownOptions, SAGA_OPTIONS);
+  yield* unknownOptions(`Saga "${type}"`, spec.unknownOptions, SAGA_OPTIONS);
   yield* checkSchema(`The state of saga "${type}"`, spec.state);
   for (const key of spec.keys) yield* checkName('key', key);
   yield* checkBindings(app, saga);
+  for (const [index, upgrade] of spec.upgrades.entries())
+    yield* checkSynchronous(`Upgrade ${index + 1} of saga "${type}"`, upgrade);
+  for (const { name, handler } of spec.deadlineHandlers)
+    if (typeof handler !== 'function') yield `Saga "${type}" has no function in .onDeadline('${name}', handler).`;
+  for (const { command, handler } of spec.failureHandlers)
+    if (typeof handler !== 'function')
+      yield `Saga "${type}" has no function in .onCommandFailed(${command.type}, handler).`;
 
   for (const event of spec.publishes) {
     if (!findEvent(app, 'capture', event.type))
@@ -200,9 +212,12 @@ function* checkSaga(app: App, saga: SagaDefinition): Causes {
 
 function* checkHandleOptions({ command, '~spec': spec }: CommandHandler): Causes {
   if ('queue' in spec) return yield* checkName(`"${command.type}" route's queue`, spec.queue);
-  const { run, retry = {}, timeout } = spec;
+  const { run, retry = {}, timeout, ...others } = spec;
   const where = `The handler of "${command.type}"`;
   if (typeof run !== 'function') yield `${where} has no function. Write handle(${command.type}, (data, ctx) => …).`;
+  yield* unknownOptions(where, Object.keys(others), ['retry', 'timeout']);
+  if (typeof retry !== 'object' || retry === null)
+    return yield `${where} has a bad retry. Write retry: { maxAttempts, initialDelay, maxDelay }.`;
   const { maxAttempts = 1, initialDelay, maxDelay, ...unknown } = retry;
   for (const key of Object.keys(unknown))
     yield `${where} has the unknown option retry.${key}.${suggest(key, ['maxAttempts', 'initialDelay', 'maxDelay'])}`;
@@ -222,9 +237,22 @@ function* checkHandleOptions({ command, '~spec': spec }: CommandHandler): Causes
   }
 }
 
+function* checkHooks({ errorHandlers, store, deadlineLease }: App): Causes {
+  for (const [name, handler] of Object.entries(errorHandlers ?? {})) {
+    if (ERROR_DECISIONS.some((builtIn) => builtIn === name))
+      yield `The error handler "${name}" has the name of a built-in one. Rename it.`;
+    yield* checkSynchronous(`The error handler "${name}"`, handler);
+  }
+  if (store !== undefined) yield* checkSynchronous('"store", which is written (builtIn) => yourStore,', store);
+  for (const method of ['acquire', 'renew', 'release'] as const) {
+    if (deadlineLease && typeof deadlineLease[method] !== 'function')
+      yield `"deadlineLease" lacks ${method}. Give it acquire, renew and release.`;
+  }
+}
+
 function* checkWhole(app: App): Causes {
   yield* checkName('app', app.name);
-  yield* checkOptions('defineApp()', Object.keys(app), APP_OPTIONS);
+  yield* unknownOptions('defineApp()', Object.keys(app), APP_OPTIONS);
   for (const topic of Object.keys(app.topics)) {
     if (!TOPICS.includes(topic as Topic)) yield `There is no topic "${topic}".${suggest(topic, TOPICS)}`;
   }
@@ -234,9 +262,7 @@ function* checkWhole(app: App): Causes {
   for (const type of repeated(app.commands.map(({ command }) => command.type)))
     yield `The command "${type}" has two handlers. Remove one.`;
   for (const handler of app.commands) yield* checkHandleOptions(handler);
-  for (const name of ERROR_DECISIONS) {
-    if (app.errorHandlers?.[name]) yield `The error handler "${name}" has the name of a built-in one. Rename it.`;
-  }
+  yield* checkHooks(app);
 }
 
 /** True when the value is enough of an app for settings and names to be checked against it. */

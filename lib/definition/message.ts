@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import { roundTrip } from './codec.js';
 import { SagalineError } from './errors.js';
 import { checkId, checkSize, LIMITS } from './limits.js';
+import { checkOptions } from './options.js';
 
 export const TOPICS = ['event-store', 'capture'] as const;
 /**
@@ -108,7 +109,10 @@ function define<K extends Kind, Type extends string, Schema extends z.ZodType>(
   schema: Schema,
 ): MessageDefinition<K, Type, Schema> {
   const what = `The data of ${type}`;
-  function make(data: z.output<Schema>, { id, metadata }: MessageOptions = {}): Message<K, Type, z.output<Schema>> {
+  function make(data: z.output<Schema>, options: MessageOptions = {}): Message<K, Type, z.output<Schema>> {
+    // `list.map(Debited)` passes an index.
+    if (typeof options !== 'number') checkOptions(`${type}()`, options, ['id', 'metadata']);
+    const { id, metadata } = options;
     return {
       kind,
       type,

@@ -14,6 +14,18 @@ describe('calling a definition', () => {
     expect(Ship({ ...order, secret: 1 })).toEqual({ kind: 'command', type: 'Ship', data: order });
   });
 
+  it.each([
+    ['a bare id', 'e-1', 'Paid() takes its options in a plain object: { id, metadata }.'],
+    ['an instance of a class', new Map(), 'in a plain object'],
+    ['a misspelt option', { ID: 'e-1', metadata: {} }, 'Paid() does not take the option "ID". Did you mean "id"?'],
+  ])('refuses %s, which would leave the event with a random id', (_, options, cause) => {
+    expect(() => Paid(order, options)).toThrow(cause);
+  });
+
+  it('can be given to map', () => {
+    expect([order, order].map(Paid)).toEqual([Paid(order), Paid(order)]);
+  });
+
   it('copies its data and metadata', () => {
     const [data, metadata] = [{ ...order, at: new Date(5) }, { user: 'u' }];
 
