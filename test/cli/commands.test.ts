@@ -30,6 +30,18 @@ describe('bad usage', () => {
     expect(['.sagaline', 'typo'].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
   });
 
+  it('checks a named settings file without asking the database', async () => {
+    const cwd = createFolder();
+    writeFileSync(join(cwd, 'next.yaml'), 'saga.retention: 7');
+
+    expect(
+      await runCli([...APP, 'settings', '--settings', 'next.yaml', '--database', 'embedded:none'], { cwd }),
+    ).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/next\.yaml.*saga\.retention/),
+    });
+  });
+
   it('names the place where an app fails to load', async () => {
     const cwd = createFolder();
     writeFileSync(join(cwd, 'sagaline.app.ts'), 'const n: number = 1;\nthrow new Error("no key");\n');
@@ -115,6 +127,13 @@ describePostgres('on a PostgreSQL server', () => {
       'None.\n',
       expect.stringMatching(/commands.retry.max-attempts +1 +defineApp/),
     ]);
+    const cwd = createFolder();
+    writeFileSync(join(cwd, 'next.yaml'), 'saga.retention: 7d');
+    expect(await runCli(['--url', url, 'settings', '--settings', 'next.yaml'], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('not both'),
+    });
+    expect((await runCli([...APP, '--url', url, 'retry', 'order', '--dry-run'])).stderr).toContain('not that of --app');
     expect(await text('pause order')).toContain('Paused');
     expect(await text('skip --reason why -- order -n')).toContain('Skipped "-n".\nSaga "order" is paused');
     expect(await text('redeliver -- order -n')).toContain('queue of "a"');

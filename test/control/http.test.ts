@@ -31,6 +31,15 @@ describePostgres('the HTTP API', () => {
     });
   });
 
+  it('takes an empty after and limit as left out', async () => {
+    const shop = await openShop();
+    await shop.deliver(on('Placed', 'a', 'p'));
+
+    const response = await shop.request('/actuator/sagas/order/instances?after=&limit=');
+
+    expect(await response.json()).toMatchObject({ items: [{ id: 'a' }], next: null });
+  });
+
   it('answers bad input with a problem that names the cause, and changes nothing', async () => {
     const shop = await openShop();
     await shop.deliver(on('Placed', 'order-17', 'placed-17'));
@@ -48,6 +57,8 @@ describePostgres('the HTTP API', () => {
       [400, '512 bytes', `/actuator/events?id=${'x'.repeat(513)}`],
       [400, '"limit"', '/actuator/commands?limit=1001'],
       [400, '"limit"', '/actuator/commands?limit=many'],
+      [400, '"id": Give it only once', '/actuator/sagas/order/instance?id=order-17&id=other'],
+      [400, '"sagaId"', '/actuator/commands?sagaType=order&sagaId='],
       [400, '"after"', '/actuator/deadlines?after=nonsense'],
       [400, '"after"', `/actuator/sagas/order/instances?after=${btoa('"\\u0000"')}`],
       [400, 'not a duration', '/actuator/sagas/order/instances?idleFor=5'],

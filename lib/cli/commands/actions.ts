@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { commandLine, counted, quoted } from '../../control/operations/words.js';
 import type { Output } from '../../control/routes.js';
-import type { Flags } from '../target.js';
+import { complain } from '../output.js';
+import { type Flags, findApi } from '../target.js';
 import { viewPreview } from '../views.js';
 import { action, callAndPrint } from './action.js';
 
@@ -50,13 +51,15 @@ export function addActions(program: Command): void {
     .option('--id <id>', 'only this instance')
     .option('--dry-run', 'run the handlers, store nothing, and show what each message would do')
     .action(
-      action((flags: ActionFlags, type: string) =>
-        callAndPrint(flags, 'retry', { type, sagaId: flags.id, dryRun: flags.dryRun }, (result) =>
+      action((flags: ActionFlags, type: string) => {
+        if (flags.dryRun && flags.app !== undefined && findApi(flags) !== undefined)
+          complain('This dry run goes through a running API, so it uses the code there and not that of --app.');
+        return callAndPrint(flags, 'retry', { type, sagaId: flags.id, dryRun: flags.dryRun }, (result) =>
           flags.dryRun
             ? viewPreview(result)
             : done(result, `Gave fresh attempts to ${counted(result.retried, 'message')}.`),
-        ),
-      ),
+        );
+      }),
     );
 
   program

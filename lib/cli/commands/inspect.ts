@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Input, MAX_LIMIT } from '../../control/routes.js';
 import { CommandStatus, DeadlineStatus, UndeliveredStatus } from '../../control/schemas.js';
+import { SagalineError } from '../../definition/errors.js';
 import { TOPICS, type Topic } from '../../definition/message.js';
 import { checkStartup } from '../../runtime/engine.js';
 import { type ListFlags, paged, printList } from '../list.js';
@@ -141,9 +142,11 @@ export function addInspection(program: Command): void {
   );
 }
 
-/** With no database or API to ask, the settings that a startup here would have. */
+/** With no API to ask, or a file that it would not read, the settings that a startup here would have. */
 async function printSettings(flags: Flags): Promise<void> {
-  if (hasTarget(flags)) return callAndPrint(flags, 'settings', {}, viewSettings);
+  if (flags.url !== undefined && flags.settings !== undefined)
+    throw new SagalineError('invalid-input', 'An API shows its own settings. Give --url or --settings, not both.');
+  if (flags.settings === undefined && hasTarget(flags)) return callAndPrint(flags, 'settings', {}, viewSettings);
   const { entries } = await checkStartup(await loadApp(flags.app), { settingsFile: flags.settings });
   await printResult(flags, { items: [...entries], next: null }, viewSettings);
 }

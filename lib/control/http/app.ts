@@ -26,6 +26,15 @@ function claimedActor({ req }: RequestContext): string {
   return `${name.slice(0, MAX_ACTOR) || 'anonymous'} (over HTTP)`;
 }
 
+function readQuery(query: Record<string, string[]>): object {
+  const fields = Object.entries(query).map(([key, [value, ...more]]) => {
+    if (more.length === 0) return [key, value] as const;
+    throw new SagalineError('invalid-input', `Field ${JSON.stringify(key.slice(0, 100))}: Give it only once.`);
+  });
+  // A script's first page has nothing to put after `?after=&limit=`.
+  return Object.fromEntries(fields.filter(([key, value]) => value !== '' || (key !== 'after' && key !== 'limit')));
+}
+
 async function readInput({ req }: RequestContext, { method }: Route): Promise<object> {
   const query = req.query();
   // Ignoring `?sagaId=` or `?dryRun=` would retry far more than was meant.
@@ -34,7 +43,7 @@ async function readInput({ req }: RequestContext, { method }: Route): Promise<ob
       'invalid-input',
       'This route takes no query. Send its fields as a JSON object in the body.',
     );
-  const fields = method === 'GET' ? query : await readJson(req.raw);
+  const fields = method === 'GET' ? readQuery(req.queries()) : await readJson(req.raw);
   return { ...fields, ...req.param() };
 }
 
