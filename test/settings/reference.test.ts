@@ -8,7 +8,8 @@ import { KEYS } from '../../lib/settings/keys.js';
 import { describeKind } from '../../lib/settings/values.js';
 import { folderWith, load } from './fixture.js';
 
-const manual = readFileSync('docs/settings.md', 'utf8');
+// The formatter pads table cells.
+const manual = readFileSync('docs/settings.md', 'utf8').replace(/ +\|/g, ' |');
 const example = manual.match(/```yaml\n(.*?)```/s)[1];
 
 describe('docs/settings.md', () => {
