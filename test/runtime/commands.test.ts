@@ -133,7 +133,11 @@ describeServer('commands', () => {
       (ctx) => new Promise((resolve) => ctx.signal.addEventListener('abort', resolve)).then(() => book('late', ctx)),
       /within 100 ms/,
     ],
-    ['passes too few parameters', (ctx) => ctx.db.query('select $1 + 0, $2 + 0', [1]), /parameter/],
+    [
+      'passes too few parameters',
+      (ctx) => ctx.db.query('select $1 + 0, $2 + 0', [1]),
+      byDialect({ postgres: /parameters/, mysql: /Unknown column/ }),
+    ],
     [
       'finds another database down',
       () => Promise.reject(new SagalineError('database-unavailable', 'theirs')),
