@@ -9,7 +9,7 @@ export function backoff({ initialDelay, maxDelay }: RetrySettings, attempts: num
   return Math.min(maxDelay, initialDelay * 2 ** Math.min(attempts - 1, 50));
 }
 
-export function mayRetry({ maxAttempts }: RetrySettings, attempts: number, error: unknown): boolean {
+function mayRetry({ maxAttempts }: RetrySettings, attempts: number, error: unknown): boolean {
   return attempts < maxAttempts && !hasCode(error, 'non-retryable');
 }
 

@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { ErrorCode } from '../../definition/errors.js';
 import type { Problem } from '../schemas.js';
 
-export const PROBLEM_TYPE = 'application/problem+json';
+const PROBLEM_TYPE = 'application/problem+json';
 
 export const STATUS_OF: Readonly<Record<ErrorCode, number>> = {
   'invalid-input': 400,

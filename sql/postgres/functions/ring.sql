@@ -1,5 +1,5 @@
 -- Tells listening workers, at commit, that there are events. Commits that notify take turns, so at most one in 20 ms does.
-create or replace function {{ring}}() returns void language plpgsql as $$
+create or replace function {{ring}}() returns boolean language plpgsql as $$
 declare
   moment bigint := {{to_ms}}(clock_timestamp());
 begin
@@ -7,6 +7,8 @@ begin
   if abs(moment - coalesce(pg_sequence_last_value({{'bell'}}), 0)) >= 20 and current_setting('max_prepared_transactions') = '0' then
     perform setval({{'bell'}}, moment);
     notify {{bell}};
+    return true;
   end if;
+  return false;
 end
 $$;

@@ -1,4 +1,4 @@
--- The one way into both topics. An event with a stream goes to the event store.
+-- Writes to both topics. An event with a stream goes to the event store.
 -- Gives the version of the last stream written, or `conflict` with nothing stored.
 create or replace function {{store_events}}(events jsonb, expected_version integer default null) returns jsonb
 language plpgsql {{$indexed}} as $$
@@ -8,21 +8,12 @@ declare
   stored integer;
   clash record;
 begin
-  perform {{ring}}();
-
-  -- The commonest call, one new event for capture, needs none of what follows.
-  if events->1 is null and events->0->>'stream' is null and events->0 is not null then
-    with published as (
-      insert into {{capture}} (seq, id, type, data, metadata, stored_at)
-      values (nextval({{'event_seq'}}), events->0->>'id', events->0->>'type', events->0->>'data', events->0->>'metadata', {{clock}}())
-      on conflict (id) do nothing
-      returning seq, type, octet_length(data) + octet_length(metadata) as bytes
-    )
-    insert into {{unnumbered}} (topic, seq, type, bytes) select 'capture', seq, type, bytes from published;
-    if found then
+  if jsonb_array_length(events) = 1 and events->0->>'stream' is null then
+    if {{store_event}}(events->0->>'id', events->0->>'type', events->0->>'data', events->0->>'metadata') then
       return '{"stored": 1, "version": null}';
     end if;
   end if;
+  perform {{ring}}();
 
   -- Lock before drawing from the sequence, so that its order is each stream's order.
   if jsonb_path_exists(events, '$[*].stream ? (@ != null)') then
