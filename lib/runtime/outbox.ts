@@ -30,7 +30,14 @@ export class Outbox implements Loop {
     setMaxListeners(0, this.#stopping.signal);
   }
 
-  async step(): Promise<number> {
+  async step(signal: AbortSignal): Promise<number> {
+    // A claim can be waiting for a connection that a handler holds, so handlers must not wait for `stop` to hear.
+    const abort = (): void => this.#stopping.abort();
+    signal.addEventListener('abort', abort);
+    return this.#claim().finally(() => signal.removeEventListener('abort', abort));
+  }
+
+  async #claim(): Promise<number> {
     const { storage, rules, wakeups } = this.#engine;
     const senders = [...rules.values()].filter(({ spec }) => spec.sends.length > 0);
     const delay = Math.min(
