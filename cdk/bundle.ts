@@ -8,10 +8,11 @@ import { DEFAULT_FILE } from '../lib/settings/sources.js';
 
 export type FunctionKind = 'poller' | 'deadlines' | 'commands' | 'ingress' | 'api' | 'migrate';
 
-/** Loaded only on demand, and never in a function, which has no embedded database and has its credentials in variables. */
+const own = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+/** Loaded only on demand, and never in a function: it runs on Aurora PostgreSQL, with its credentials in variables. */
 const LEFT_OUT = [
-  '@electric-sql/pglite',
-  'fs-native-extensions',
+  ...['drivers/embedded', 'drivers/mysql', 'mysql/storage'].map((module) => own(`lib/storage/${module}.*`)),
   'pg-native',
   'bowser',
   '@smithy/credential-provider-imds',
@@ -25,7 +26,6 @@ export const BUILD_OPTIONS: BuildOptions = {
   // What is imported on demand stays in a file of its own, and costs a cold start nothing.
   splitting: true,
   minify: true,
-  keepNames: true,
   format: 'esm',
   platform: 'node',
   target: 'node24',
@@ -39,7 +39,7 @@ export const BUILD_OPTIONS: BuildOptions = {
 
 /** Writes one function's code: the app, the handler for it, and the settings file. */
 export function bundle(kind: FunctionKind, entry: string, outdir: string): void {
-  const handler = fileURLToPath(new URL(`../functions/${kind}.js`, import.meta.url));
+  const handler = own(`functions/${kind}.js`);
   buildSync({
     ...BUILD_OPTIONS,
     stdin: {

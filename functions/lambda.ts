@@ -7,8 +7,8 @@ import { hasCode, SagalineError } from '../lib/definition/errors.js';
 export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
 
 /** The share of its time, and at most how long, that a function keeps for rolling back and releasing leases. */
-const WIND_UP_SHARE = 0.1;
-const MAX_WIND_UP = 60_000;
+const WIND_UP_SHARE = 0.25;
+const MAX_WIND_UP = 15_000;
 /** Whatever has not wound up by then is cut off, rather than frozen with the process. */
 const CUT_OFF = 1000;
 

@@ -6,7 +6,7 @@ import type { Settings } from '../settings/settings.js';
 /** Lambda's limit. A poller normally leaves much sooner, when its successor comes. */
 export const MAX_FUNCTION_TIMEOUT = 15 * 60_000;
 const MAX_HANDLER_TIMEOUT = 10 * 60_000;
-/** What the commands function needs besides its handlers' time. */
+/** What the commands function needs besides its handlers' time, to start and to wind up. */
 const COMMANDS_OVERHEAD = 30_000;
 
 export function longestCommand({ commands }: App, settings: Settings): number {

@@ -40,16 +40,20 @@ function slotLoop(
   };
 }
 
-/** Ends once `main` has been idle for `linger`. */
-function lingering({ main, times, onStep }: Shift, end: AbortController): Loop {
+/** Ends once `main` has been idle for `linger` or, when relieved, has no handler's result left to commit. */
+function lingering({ main, times, onStep }: Shift, isRelieved: () => boolean, end: AbortController): Loop {
   let workedAt = performance.now();
   return {
     name: main.name,
     wakesOn: main.wakesOn,
     async step(signal) {
+      const wasBusy = main.isBusy;
       const delay = await main.step(signal);
       onStep?.();
-      if (delay === 0 || main.isBusy) {
+      // A handler that is cut short starts again, and one slower than the schedule would never finish.
+      const isSettled = !wasBusy && !main.isBusy;
+      if (isSettled && isRelieved()) end.abort();
+      if (delay === 0 || !isSettled) {
         workedAt = performance.now();
         return delay;
       }
@@ -71,15 +75,19 @@ export async function workShift(engine: Engine, shift: Shift, signal: AbortSigna
   function isOver(standing: SlotStanding): boolean {
     if (standing !== 'relieved') return standing !== 'held';
     relievedAt ??= performance.now();
-    // A handler that is cut short starts again, and one slower than the schedule would never finish.
-    return !shift.main.isBusy || performance.now() - relievedAt > shift.times().handlerTimeout;
+    if (shift.main.wakesOn) engine.wakeups.emit(shift.main.wakesOn);
+    return performance.now() - relievedAt > shift.times().handlerTimeout;
   }
 
   try {
     const waiting = slotLoop(engine, shift, (standing) => standing !== 'waiting', waited, true);
     await runLoops(engine, [waiting], AbortSignal.any([signal, waited.signal]), false);
     if (signal.aborted || waited.signal.reason === 'lost') return;
-    const loops = [lingering(shift, worked), slotLoop(engine, shift, isOver, worked, false), ...shift.others];
+    const loops = [
+      lingering(shift, () => relievedAt !== undefined, worked),
+      slotLoop(engine, shift, isOver, worked, false),
+      ...shift.others,
+    ];
     await runLoops(engine, loops, AbortSignal.any([signal, worked.signal]), false);
   } finally {
     // If this fails, the slot expires.

@@ -4,7 +4,7 @@ import { toCloudEvent } from '../../lib/aws/cloud-events.js';
 import { AwsError, LOST } from '../support/aws/service.js';
 import { describePostgres } from '../support/database.js';
 import { Asked, jobsApp, Step } from './jobs-app.js';
-import { useFunctions } from './rig.js';
+import { PATH, useFunctions } from './rig.js';
 
 /** Leaves the commands of these jobs in the outbox, and their wakes in the queue. */
 async function start(jobs: Record<string, string[]>, options?: Parameters<typeof jobsApp>[0]) {
@@ -88,6 +88,12 @@ describePostgres('the commands function', () => {
   it('starts no command that might not finish in its time', async () => {
     const { functions, take, ran } = await start({ a: ['1'] });
     expect([await functions.commands(await take(), 6000), ran]).toEqual([[0], []]);
+  });
+
+  it('has time for the longest handler-timeout that SSM may set', async () => {
+    const { functions, take, ran, ssm } = await start({ a: ['1'] });
+    ssm.set(`${PATH}/commands/handler-timeout`, '30s');
+    expect([await functions.commands(await take(), 60_000), ran]).toEqual([[], ['1']]);
   });
 
   it('keeps its claim while a handler outlasts the lease', async () => {

@@ -25,7 +25,9 @@ async function start(options?: Parameters<typeof jobsApp>[0]) {
 
 describePostgres('the scheduled functions', () => {
   it("hand a slot's partitions to its successor, without freeing them or touching another slot's", async () => {
-    const { functions, handlers, app, db, owners, windUp } = await start();
+    const { functions, handlers, app, db, owners, windUp, ssm } = await start();
+    // Long enough not to run out on a busy machine.
+    ssm.set(`${PATH}/saga/consumer/lease-timeout`, '9s');
     const [first, other] = [functions.poll('job'), handlers(app).poll('job', 60_000, 1)];
     await expect
       .poll(() => db.query('select count(*)::integer from sagaline_partitions where owner is not null group by owner'))
@@ -75,7 +77,7 @@ describePostgres('the scheduled functions', () => {
 
   it('release every lease and stop calling before their time is up', async () => {
     const { functions, leases, owners, endpoint } = await start();
-    const invocations = Promise.all([functions.poll('job', 5000), functions.deadlines(5000)]);
+    const invocations = Promise.all([functions.poll('job', 8000), functions.deadlines(8000)]);
     await expect.poll(leases).toHaveLength(4);
     await invocations;
     const calls = endpoint.calls.length;

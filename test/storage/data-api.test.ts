@@ -87,6 +87,12 @@ describePostgres('the Data API driver', () => {
     expect((await driver.query(sql)).rows).toEqual(await db.query(sql));
   });
 
+  it('spends one call on a statement whose parameters are all cast', async () => {
+    const { driver, endpoint } = await open();
+    expect((await driver.query('select $1::integer + $2::integer as sum', [1, '2'])).rows).toEqual([{ sum: 3 }]);
+    expect(endpoint.calls).toHaveLength(1);
+  });
+
   it("asks for a statement's parameter types once, and again after its table changes", async () => {
     const { driver, endpoint, db } = await open();
     const insert = (value: unknown) => driver.query('insert into t values ($1)', [value]);

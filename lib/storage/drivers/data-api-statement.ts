@@ -14,7 +14,7 @@ const TOKENS = new RegExp(
     // To PostgreSQL, all that is not ASCII is a letter.
     /(?<tag>\$(?:[A-Za-z_\P{ASCII}][\w\P{ASCII}]*)?\$)[\s\S]*?(?:\k<tag>|$)/u,
     /[A-Za-z_\P{ASCII}][\w$\P{ASCII}]*/u,
-    /\$(?<number>\d+)(?<cast>(?=::))?/,
+    /\$(?<number>\d+)/,
     /::?/,
   ]
     .map(({ source }) => source)
@@ -44,14 +44,14 @@ export class Statement {
     const tokens = new RegExp(TOKENS);
     let copied = 0;
     for (let match = tokens.exec(sql); match; match = tokens.exec(sql)) {
-      const { number, cast } = match.groups ?? {};
+      const { number } = match.groups ?? {};
       if (match[0] === '/*') tokens.lastIndex = endOfComment(sql, match.index);
       if (number === undefined && match[0] !== ':') continue;
       // The space keeps the slice in a[1:n] from being read as a parameter.
       this.#pieces.push(sql.slice(copied, match.index), number === undefined ? ': ' : Number(number));
       copied = tokens.lastIndex;
       this.#count = Math.max(this.#count, Number(number ?? 0));
-      this.needsTypes ||= number !== undefined && cast === undefined;
+      this.needsTypes ||= number !== undefined && !sql.startsWith('::', copied);
     }
     this.#pieces.push(sql.slice(copied));
   }
