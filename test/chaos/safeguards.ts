@@ -17,6 +17,8 @@ interface Safeguard {
   /** The faults that it guards against. */
   readonly faults: readonly FaultName[];
   readonly callFaults?: number;
+  /** Nothing fails, so no operator acts. An action refuses every page read before it, and would hide the cut. */
+  readonly isQuiet?: boolean;
   /** A round that fails for any other reason does not count. */
   readonly breaks: readonly Rule[];
 }
@@ -32,12 +34,14 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     ],
     faults: ['worker frozen', 'connections stalled, then cut'],
     callFaults: 2,
+    isQuiet: true,
     breaks: ['exactly-once'],
   },
   'checkpoint-check': {
     cuts: [[sql('commit_page'), PARTITION_GUARD, `p.owner = args->>'worker'`]],
     faults: ['connections stalled, then cut'],
     callFaults: 4,
+    isQuiet: true,
     breaks: ['exactly-once'],
   },
   'version-check': {
@@ -131,7 +135,7 @@ export async function cut(root: string, [file, text, replacement]: Safeguard['cu
 }
 
 /** Gives what the checker found, if it found what it should. */
-async function playWithout({ cuts, faults, callFaults = 0, breaks }: Safeguard): Promise<string | undefined> {
+async function playWithout({ cuts, faults, callFaults = 0, isQuiet, breaks }: Safeguard): Promise<string | undefined> {
   const cwd = await mkdtemp(join(tmpdir(), 'sagaline-safeguard-'));
   try {
     for (const path of ['lib', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
@@ -140,7 +144,14 @@ async function playWithout({ cuts, faults, callFaults = 0, breaks }: Safeguard):
     for (const each of cuts) await writeFile(join(cwd, each[0]), await cut(cwd, each));
 
     for (const seed of SEEDS) {
-      const flags = Object.entries({ seed, events: 1200, faults: 12, rate: 100, lively: 1, 'call-faults': callFaults });
+      const flags = Object.entries({
+        seed,
+        events: 1200,
+        faults: 12,
+        rate: 100,
+        lively: isQuiet ? 0 : 1,
+        'call-faults': callFaults,
+      });
       const args = [
         'run',
         '--silent',
