@@ -1,5 +1,6 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { command, connect, defineApp, event, handle, saga } from 'sagaline';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
 import { CLUSTER_ARN, DATA_API_URL, SECRET_ARN } from '../support/aws/data-api.js';
@@ -80,6 +81,28 @@ describePostgres('the Data API driver', () => {
       await expect(driver.query(sql)).rejects.toThrow(/rows of 64 KB, and needs unusual column types cast to text/);
     },
   );
+
+  it('keeps its connection between calls, but not over a freeze', async () => {
+    const { driver } = await open();
+    const sockets = new Set();
+    const onRequest = ({ socket }) => sockets.add(socket);
+    subscribe('http.server.request.start', onRequest);
+    onTestFinished(() => void unsubscribe('http.server.request.start', onRequest));
+    await driver.query('select 1');
+    await driver.query('select 2');
+    expect(sockets.size).toBe(1);
+
+    vi.setSystemTime(Date.now() + 60_000);
+    onTestFinished(() => void vi.useRealTimers());
+    await driver.query('select 3');
+    expect(sockets.size).toBe(2);
+  });
+
+  it('takes arguments named with :=', async () => {
+    const { driver } = await open();
+    const { rows } = await driver.query('select make_interval(days := $1)::text as span', [2]);
+    expect(rows).toEqual([{ span: '2 days' }]);
+  });
 
   it('gives the times that pg gives', async () => {
     const { driver, db } = await open();

@@ -18,6 +18,8 @@ const CALL_TIMEOUT = 50_000;
 const RETRY_TIME = 25_000;
 const FIRST_DELAY = 50;
 const MAX_DELAY = 2000;
+/** Lambda drops a frozen function's connections unannounced, and a call that meets one cannot be repeated. */
+const MAX_IDLE = 10_000;
 
 /** These calls were turned away before they ran. */
 const TURNED_AWAY = new Set(['DatabaseResumingException', 'DatabaseUnavailableException', 'ThrottlingException']);
@@ -28,6 +30,9 @@ export class DataApiClient {
   readonly #target: Pick<DataApiTarget, 'resourceArn' | 'secretArn'>;
   readonly #database: string;
   readonly #closing = new AbortController();
+  #running = 0;
+  /** On the wall clock, which also runs while a function is frozen. */
+  #usedAt = Date.now();
 
   constructor({ region, database, ...target }: DataApiTarget) {
     // The SDK's own retries would repeat a write whose reply was lost.
@@ -80,11 +85,16 @@ export class DataApiClient {
       const timer = setTimeout(abort, CALL_TIMEOUT);
       closing.addEventListener('abort', abort);
       if (closing.aborted) abort();
+      // This only closes the sockets; the client opens new ones.
+      if (this.#running === 0 && Date.now() - this.#usedAt > MAX_IDLE) this.#client.destroy();
+      this.#running++;
       try {
         return await call(controller.signal);
       } catch (error) {
         if (!TURNED_AWAY.has((error as Error).name) || performance.now() > giveUpAt) throw translateError(error);
       } finally {
+        this.#running--;
+        this.#usedAt = Date.now();
         clearTimeout(timer);
         closing.removeEventListener('abort', abort);
       }

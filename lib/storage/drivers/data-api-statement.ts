@@ -15,7 +15,7 @@ const TOKENS = new RegExp(
     /(?<tag>\$(?:[A-Za-z_\P{ASCII}][\w\P{ASCII}]*)?\$)[\s\S]*?(?:\k<tag>|$)/u,
     /[A-Za-z_\P{ASCII}][\w$\P{ASCII}]*/u,
     /\$(?<number>\d+)/,
-    /::?/,
+    /:[:=]?/,
   ]
     .map(({ source }) => source)
     .join('|'),

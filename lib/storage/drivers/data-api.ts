@@ -9,8 +9,8 @@ import type { CallLimits, Driver, OpenTransaction } from './driver.js';
 type Execute = DataApiClient['execute'];
 
 const KiB = 1024;
-/** Bytes travel as base64, a third longer, within 64 KB a row, 1 MiB a response and 4 MiB a request. */
-const CALL_LIMITS: CallLimits = { rowBytes: 44 * KiB, responseBytes: 16 * 44 * KiB, requestBytes: 1536 * KiB };
+/** 64 KB a row and 1 MiB a response apply to what the database returns, where bytes are hex. A request takes 4 MiB. */
+const CALL_LIMITS: CallLimits = { rowBytes: 30 * KiB, responseBytes: 16 * 30 * KiB, requestBytes: 1536 * KiB };
 /** With its escapes, a page of this much data is read in one call. */
 const PAGE_BYTES = 384 * KiB;
 /** The SDK's own limit on sockets. */

@@ -190,14 +190,15 @@ export class DataApi implements Service {
       columns.map(({ typeName }, index) => toField(row[index], typeName, longsAsText)),
     );
     const size = (value: object) => Buffer.byteLength(JSON.stringify(value));
-    if (records.some((record) => size(record) > LIMITS.row))
+    // The limits are documented for what the database returns, which can be longer than what the caller gets.
+    if ([...records, ...result.rows].some((record) => size(record) > LIMITS.row))
       throw new AwsError('UnsupportedResultException', 'Packet for query is too large');
     const output = {
       records,
       numberOfRecordsUpdated: 0,
       ...(input.includeResultMetadata && { columnMetadata: columns }),
     };
-    if (size(output) > LIMITS.response)
+    if (Math.max(size(output), size(result.rows)) > LIMITS.response)
       throw new AwsError('UnsupportedResultException', 'The result exceeds the size limit 1 MB');
     return output;
   }
