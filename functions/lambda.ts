@@ -11,6 +11,8 @@ const WIND_UP_SHARE = 0.25;
 const MAX_WIND_UP = 15_000;
 /** Whatever has not wound up by then is cut off, rather than frozen with the process. */
 const CUT_OFF = 1000;
+/** A VPC forgets a connection that has been silent for 350 seconds, and tells neither end. */
+const MAX_IDLE = 300_000;
 
 export interface Invocation extends Budget {
   /** Unique to this invocation. */
@@ -43,12 +45,15 @@ export function lambda<Event, Result>(
 export class Warm<State extends { readonly host: Host }> {
   readonly #open: () => Promise<State>;
   #opening: Promise<State> | undefined;
+  #usedAt = Date.now();
 
   constructor(open: () => Promise<State>) {
     this.#open = open;
   }
 
   get(): Promise<State> {
+    if (Date.now() - this.#usedAt > MAX_IDLE) this.discard();
+    this.#usedAt = Date.now();
     this.#opening ??= this.#open().catch((error: unknown) => {
       this.#opening = undefined;
       throw error;
