@@ -20,6 +20,8 @@ import { settingsPath } from '../lib/aws/parameters.js';
 /** The schedule can leave two minutes between invocations, so a shorter period would have holes. */
 const period = Duration.minutes(5);
 const LATE_SECONDS = 300;
+/** CloudWatch's limit. */
+const ALARMS_IN_A_WIDGET = 100;
 
 export interface Watched {
   readonly sagaTypes: readonly string[];
@@ -106,9 +108,12 @@ export class Monitoring extends Construct {
   #addDashboard({ sagaTypes, functions, queues }: Watched): void {
     const graph = (title: string, left: Metric[]): GraphWidget => new GraphWidget({ title, left, width: 8 });
     const bySaga = (name: MetricName): Metric[] => sagaTypes.map((type) => this.#metric(name, type));
+    const statuses: AlarmStatusWidget[] = [];
+    for (let start = 0; start < this.alarms.length; start += ALARMS_IN_A_WIDGET)
+      statuses.push(new AlarmStatusWidget({ alarms: this.alarms.slice(start, start + ALARMS_IN_A_WIDGET), width: 24 }));
     new Dashboard(this, 'Dashboard', {
       widgets: [
-        [new AlarmStatusWidget({ alarms: this.alarms, width: 24 })],
+        statuses,
         [
           graph('Oldest unread event', bySaga('LagSeconds')),
           graph('Oldest due deadline and command', [this.#metric('OverdueSeconds'), this.#metric('OutboxSeconds')]),
