@@ -9,6 +9,8 @@ import { type Handler, lambda } from './lambda.js';
 
 /** Constant, since CloudFormation answers a new id by deleting the old one. */
 const PHYSICAL_ID = 'sagaline-migration';
+/** CloudFormation takes a response of 4 KB at most, and JSON's escapes can double this. */
+const MAX_REASON_BYTES = 1700;
 
 /**
  * Does the startup for a deploy or a rollback, as a CDK custom resource's `onEvent`. Deleting changes nothing.
@@ -23,8 +25,9 @@ export function migrateHandler(app: App): Handler<CdkCustomResourceEvent, CdkCus
     const release = createHash('sha256').update(String(event.ResourceProperties.Release)).digest('hex');
     await deploy(app, readDeployment(), release, signal).catch((error: unknown) => {
       createLog().error({ error: String(error) }, 'The startup failed, and so does the deploy');
-      // Bounded, since CloudFormation takes a response of 4 KB at most.
-      throw new Error(describeError(error));
+      const reason = Buffer.from(describeError(error)).subarray(0, MAX_REASON_BYTES).toString();
+      // The provider would append the stack, which repeats the causes.
+      throw Object.assign(new Error(reason), { stack: '' });
     });
     return { PhysicalResourceId: PHYSICAL_ID };
   });

@@ -47,6 +47,10 @@ async function readApart({ name: stack, app }: Stack, key: string): Promise<[Par
   return [own, all.filter((parameter) => !own.includes(parameter))];
 }
 
+async function remove(client: SSMClient, name: string): Promise<void> {
+  await client.send(new DeleteParameterCommand({ Name: name }), { abortSignal: AbortSignal.timeout(CALL_TIMEOUT) });
+}
+
 /** Writes a setting to SSM, if the app would take it. */
 export async function setParameter(stack: Stack, key: string, value: string): Promise<Edited> {
   const found = findKey(stack.app, key);
@@ -59,8 +63,11 @@ export async function setParameter(stack: Stack, key: string, value: string): Pr
 
   const [own, others] = await readApart(stack, found.key);
   const parameter = own[0]?.name ?? fresh;
+  const client = new SSMClient();
+  // SSM does not change a parameter's type, and a SecureString is never in force.
+  if (own[0]?.value === null) await remove(client, parameter);
   const request = new PutParameterCommand({ Name: parameter, Value: value, Type: 'String', Overwrite: true });
-  await new SSMClient().send(request, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT) });
+  await client.send(request, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT) });
   return { parameter, rejected: check(stack, [{ name: parameter, value }, ...own.slice(1), ...others]) };
 }
 
@@ -73,7 +80,6 @@ export async function unsetParameter(stack: Stack, key: string): Promise<Edited>
       `No parameter below ${settingsPath(stack.name)} sets ${key}. Check the stack and the region.`,
     );
   const client = new SSMClient();
-  for (const { name } of own)
-    await client.send(new DeleteParameterCommand({ Name: name }), { abortSignal: AbortSignal.timeout(CALL_TIMEOUT) });
+  for (const { name } of own) await remove(client, name);
   return { parameter: own[0].name, rejected: check(stack, others) };
 }

@@ -57,6 +57,18 @@ describePostgres('settings in SSM', () => {
     expect(await onColdStart()).toMatchObject([{ value: 8 }]);
   });
 
+  it('fail a deploy with a reason that CloudFormation takes, however many are bad', async () => {
+    const { ssm, handlers } = await start();
+    for (let n = 0; n < 40; n++) ssm.set(`${PATH}/saga/unknown${n}`, '1');
+    const { message, stack } = await handlers(app)
+      .migrate('two')
+      .catch((error) => error);
+    // The CDK's provider sends the message and all but the first line of the stack, beside some 500 bytes of ids.
+    const reason = [message, ...stack.split('\n').slice(1)].join('\n');
+    expect(reason).toContain(`${PATH}/saga/unknown0`);
+    expect(Buffer.byteLength(JSON.stringify(reason))).toBeLessThan(3500);
+  });
+
   it('fail a deploy before it registers anything when one is bad, but not its rollback', async () => {
     const { ssm, handlers, db } = await start();
     ssm.set(BATCH_SIZE, 'many');
@@ -67,7 +79,7 @@ describePostgres('settings in SSM', () => {
 });
 
 describePostgres('sagaline settings set and unset', () => {
-  it('write only a value that the app takes, and remove even a bad parameter', async () => {
+  it('write only a value that the app takes, even over a SecureString, and remove even a bad parameter', async () => {
     const { ssm, endpoint } = await useAws();
     const edit = (...args: string[]) =>
       runCli(['settings', ...args, '--stack', 'Test', '--app', 'test/aws/rehearsal/app.ts'], {
@@ -75,6 +87,7 @@ describePostgres('sagaline settings set and unset', () => {
       });
     const key = 'sagas.[count.down].consumer.polling.batchSize';
     ssm.set(`${PATH}/saga/retension`, '1d');
+    ssm.set(`${PATH}/sagas/count.down/consumer/polling/batch-size`, '50', 'SecureString');
 
     const [bad, good] = await Promise.all([edit('set', key, 'many'), edit('set', key, '50')]);
     expect(bad).toMatchObject({ code: 2, stderr: expect.stringContaining('Nothing was written') });

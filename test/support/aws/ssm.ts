@@ -30,6 +30,8 @@ export class Ssm implements Service {
     if (!Value || Buffer.byteLength(Value) > 4096 || /\{\{.*\}\}/.test(Value))
       throw new AwsError('ValidationException', 'Bad parameter value');
     if (this.parameters.has(Name) && !input.Overwrite) throw new AwsError('ParameterAlreadyExists', '');
+    if ((this.parameters.get(Name)?.Type ?? input.Type) !== input.Type)
+      throw new AwsError('HierarchyTypeMismatchException', '');
     this.set(Name, Value, input.Type);
     return { Version: 1, Tier: 'Standard' };
   }
