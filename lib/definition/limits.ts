@@ -64,3 +64,6 @@ export function toId(what: string, value: unknown): string {
     `${what} is a number that is not a safe integer, so it is unusable. Send it as a string.`,
   );
 }
+
+/** Of a table prefix. It leaves room for the longest name that the engine puts after it. */
+export const MAX_PREFIX = 32;

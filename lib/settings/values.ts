@@ -1,7 +1,7 @@
 import { type App, ERROR_DECISIONS, isProducer } from '../definition/app.js';
 import { toMilliseconds } from '../definition/duration.js';
 import { SagalineError } from '../definition/errors.js';
-import { TABLE_NAME_PATTERN } from '../definition/limits.js';
+import { MAX_PREFIX, TABLE_NAME_PATTERN } from '../definition/limits.js';
 import { suggest } from '../definition/nearest.js';
 import type { Kind } from './keys.js';
 
@@ -28,7 +28,7 @@ export function describeKind(kind: Kind): string {
       return `${ERROR_DECISIONS.join(', ')} or a name from errorHandlers`;
     case 'table-name':
     case 'table-prefix':
-      return 'up to 63 letters, digits and underscores, with no digit first';
+      return `up to ${kind.kind === 'table-name' ? 63 : MAX_PREFIX} letters, digits and underscores, with no digit first`;
     case 'url':
       return 'an http or https URL';
   }

@@ -1,11 +1,8 @@
 import { constantCase } from 'change-case';
 import type { App } from '../definition/app.js';
-import { TABLE_NAME_PATTERN } from '../definition/limits.js';
+import { MAX_PREFIX, TABLE_NAME_PATTERN } from '../definition/limits.js';
 import type { SagaDefinition } from '../definition/saga.js';
 import type { StorageSettings } from '../settings/settings.js';
-
-/** Leaves room for the longest name that the engine puts after it. */
-export const MAX_PREFIX = 32;
 
 /** The names that the app and its settings choose, with the prefix applied. */
 export interface Tables {

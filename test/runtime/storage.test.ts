@@ -1,9 +1,10 @@
 import { expect, it } from 'vitest';
 import * as z from 'zod';
+import { MAX_PREFIX } from '../../lib/definition/limits.js';
 import { defineApp, OptimisticLockError, saga } from '../../lib/index.js';
 import { checkStartup } from '../../lib/runtime/engine.js';
 import { SCHEMA_SCRIPTS } from '../../lib/storage/schema-script.js';
-import { MAX_PREFIX, resolveTables } from '../../lib/storage/tables.js';
+import { resolveTables } from '../../lib/storage/tables.js';
 import { byDialect, createDatabase, describePostgres, describeServer, tablesOf } from '../support/database.js';
 import { open, openLoops, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Began, began, closed, Do, noted, recorderApp, recorderSaga, topics } from '../support/recorder.js';
