@@ -31,6 +31,14 @@ export function checkMessage(kind: Message['kind'], message: Message): void {
   throw new SagalineError('invalid-input', `Expected ${kind === 'event' ? 'an event' : 'a command'}. ${fix}`);
 }
 
+/** A second message would be dropped in silence. Anything else may follow, such as the index that `forEach` passes. */
+export function checkNoSecond(where: string, second: unknown): void {
+  const kind = (second as Message | undefined)?.kind;
+  if (kind !== 'event' && kind !== 'command') return;
+  const fix = kind === 'event' ? 'Put several events in an array.' : 'Call ctx.send once for each command.';
+  throw new SagalineError('invalid-input', `${where} takes one argument. ${fix}`);
+}
+
 export function toEnvelope(
   definition: AnyDefinition<Message['kind']>,
   message: Message,

@@ -1,6 +1,6 @@
 import { encode } from '../definition/codec.js';
 import { toMilliseconds } from '../definition/duration.js';
-import { causedBy, checkMessage, type Envelope, toEnvelope, toList } from '../definition/envelope.js';
+import { causedBy, checkMessage, checkNoSecond, type Envelope, toEnvelope, toList } from '../definition/envelope.js';
 import { SagalineError } from '../definition/errors.js';
 import { checkBytes, LIMITS, toId } from '../definition/limits.js';
 import type { AnyDefinition, Message, Metadata } from '../definition/message.js';
@@ -117,11 +117,13 @@ class Context implements SagaContext {
   }
 
   // Arrow functions, so that a handler can take `{ send, end }` apart.
-  readonly send: SagaContext['send'] = (command) => {
+  readonly send: SagaContext['send'] = (command, second?: unknown) => {
+    checkNoSecond('ctx.send', second);
     this.#open().commands.push(this.#wrap('command', command, this.#call.rules.spec.sends, 'sends'));
   };
 
-  readonly publish: SagaContext['publish'] = (events) => {
+  readonly publish: SagaContext['publish'] = (events, second?: unknown) => {
+    checkNoSecond('ctx.publish', second);
     const { publishes } = this.#call.rules.spec;
     for (const event of toList(events)) this.#open().events.push(this.#wrap('event', event, publishes, 'publishes'));
   };

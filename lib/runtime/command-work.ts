@@ -1,5 +1,5 @@
 import type { CommandContext } from '../definition/command-handler.js';
-import { causedBy, type NewEvent } from '../definition/envelope.js';
+import { causedBy, checkNoSecond, type NewEvent } from '../definition/envelope.js';
 import { hasCode, SagalineError } from '../definition/errors.js';
 import type { Metadata } from '../definition/message.js';
 import { checkOptions } from '../definition/options.js';
@@ -57,8 +57,9 @@ export class CommandWork {
           }),
       },
       // Kept for the last call, which saves a round trip and, often, the transaction.
-      publish: (events) =>
+      publish: (events, second?: unknown) =>
         this.#watch(async () => {
+          checkNoSecond('ctx.publish', second);
           const list = toCaptured(app, events, inherited);
           for (const event of list) this.#published.push(event);
           return { ids: list.map(({ id }) => id) };

@@ -3,6 +3,7 @@ import type { App } from '../definition/app.js';
 import { describeError, SagalineError } from '../definition/errors.js';
 import type { Events } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
+import { checkOptions } from '../definition/options.js';
 import { beginOrder, extend, type Move, movesOf, type Order, type Replies } from './order.js';
 import { printStep } from './print-steps.js';
 import { type Scenario, type ScenarioOptions, startEngine, toScenario } from './scenario.js';
@@ -121,7 +122,7 @@ function report({ order, cause }: Failure, how: string): Error {
   return new Error(lines.join('\n'), cause === false ? {} : { cause });
 }
 
-function checkOptions(app: App, { check, replies = {} }: ExploreOptions): void {
+function checkFunctions(app: App, { check, replies = {} }: ExploreOptions): void {
   const refuse = (text: string): never => {
     throw new SagalineError('invalid-input', text);
   };
@@ -146,8 +147,9 @@ function checkOptions(app: App, { check, replies = {} }: ExploreOptions): void {
  * });
  */
 export async function explore(app: App, options: ExploreOptions): Promise<Explored> {
+  checkOptions('explore', options, ['events', 'replies', 'check', 'now', 'settings']);
   const engine = startEngine(app, options);
-  checkOptions(app, options);
+  checkFunctions(app, options);
   const first = beginOrder(engine, options.events);
   const ends = new Set<string>();
   let wasCutOff = false;

@@ -2,11 +2,12 @@ import type { App, SettingsInput } from '../definition/app.js';
 import { checkApp, isWellShaped } from '../definition/check-app.js';
 import { decode } from '../definition/codec.js';
 import { type Duration, toMilliseconds } from '../definition/duration.js';
-import { type Envelope, toList } from '../definition/envelope.js';
+import { checkNoSecond, type Envelope, toList } from '../definition/envelope.js';
 import { SagalineError, StartupError } from '../definition/errors.js';
 import { toId } from '../definition/limits.js';
 import type { AnyCommand, AnyDefinition, AnyEvent, DataOf, Events, Message } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
+import { checkOptions } from '../definition/options.js';
 import type { SagaDefinition } from '../definition/saga.js';
 import type { Source } from '../definition/saga-context.js';
 import { keyTaken, type Owners, readSecondKey, toDeclaredKey } from '../delivery/address.js';
@@ -110,7 +111,8 @@ function consumerOf({ consumers }: MemoryEngine, saga: SagaDefinition): Consumer
   if (!saga?.['~spec']) refuse('Expected a saga. Pass what saga() returned, not its name.');
   const types = consumers.map(({ rules }) => rules.type);
   return (
-    consumers[types.indexOf(saga.type)] ?? refuse(`The app has no saga "${saga.type}".${suggest(saga.type, types)}`)
+    consumers[types.indexOf(saga.type)] ??
+    refuse(`The app has no saga "${saga.type}". List it in "sagas".${suggest(saga.type, types)}`)
   );
 }
 
@@ -163,7 +165,11 @@ export function toScenario(engine: MemoryEngine): Scenario {
   }
 
   return {
-    deliver: (events) => step(() => engine.deliver(toList(events))),
+    deliver: (events, second?: unknown) =>
+      step(() => {
+        checkNoSecond('deliver', second);
+        return engine.deliver(toList(events));
+      }),
     advance: (duration) => step(() => engine.advance(toMilliseconds(duration))),
     failCommand: (command, error) =>
       step(() => {
@@ -180,6 +186,7 @@ export function toScenario(engine: MemoryEngine): Scenario {
       state: unknown,
       options?: SeedOptions & { upgradeCount?: number },
     ): void {
+      checkOptions('seed', options, ['upgradeCount', 'keys']);
       const { rules, store } = consumerOf(idle(), saga);
       const sagaId = toId('The saga id', id);
       if (store.instances.has(sagaId) || store.queueOf({ sagaId }).length > 0) {
@@ -234,5 +241,6 @@ export function toScenario(engine: MemoryEngine): Scenario {
  * expect(bank.sent(Refund)).toEqual([request]);
  */
 export function scenario(app: App, options: ScenarioOptions = {}): Scenario {
+  checkOptions('scenario', options, ['now', 'settings']);
   return toScenario(startEngine(app, options));
 }

@@ -145,6 +145,7 @@ describeServer('commands', () => {
     ],
     ['does not await a failing statement', (ctx) => void ctx.db.query('select * from absent'), /absent/],
     ['does not await a refused event', (ctx) => void ctx.publish(Do({ note: 'no event' })), /Expected an event/],
+    ['publishes two events without an array', (ctx) => ctx.publish(noted('k', 'a'), noted('k', 'b')), /in an array/],
     ['gives a bare expected version', (ctx) => ctx.append('s', noted('k', 'n'), 3), /expectedVersion/],
     ['commits by itself', (ctx) => ctx.db.query('/* now */ COMMIT'), /Leave out begin, commit/],
     [

@@ -213,6 +213,7 @@ describe('what explore reports', () => {
     ['a misspelt command', { replies: { Debt: () => [] } }, 'Did you mean "Debit"'],
     ['a reply that is no function', { replies: { Debit: Debited({ transferId: 't' }) } }, 'must be a function'],
     ['a reply that gives no event', { replies: { Debit: (data) => data } }, 'Expected an event'],
+    ['a misspelt option', { replys: {} }, 'Did you mean "replies"'],
     ['no check', { check: undefined }, 'needs a check'],
     ['no events', { events: undefined }, 'Expected an event'],
   ])('refuses %s', async (_, options, message) => {
