@@ -102,7 +102,9 @@ export function checkEventRecord(app: App, record: unknown, newId: () => string 
   // A misspelt "id" or "stream" would double an event or send it to the wrong topic.
   const unknown = Object.keys(record).find((key) => !FIELDS.includes(key));
   if (unknown !== undefined) {
-    const hint = suggest(unknown.toLowerCase(), FIELDS);
+    const name = unknown.toLowerCase();
+    const hint =
+      'data' in record || FIELDS.includes(name) ? suggest(name, FIELDS) : ' Put its own fields inside "data".';
     refuse(`Field ${JSON.stringify(unknown.slice(0, 100))}: An event has only ${FIELDS.join(', ')}.${hint}`);
   }
 

@@ -178,6 +178,10 @@ describe('a number', () => {
 
 describe('a bad events file', () => {
   it.each([
+    [
+      '{"type":"Paid","orderId":7}',
+      'Field "orderId": An event has only type, data, id, stream, metadata. Put its own fields inside "data".',
+    ],
     ['{"type":"Payed","data":{}}', 'Field "type": No topic carries the event type "Payed". Did you mean "Paid"?'],
     ['{"data":{}}', 'Field "type": It is missing'],
     ['{"type":"OrderPlaced","data":{}}', 'Field "type": The capture topic does not carry "OrderPlaced"'],
