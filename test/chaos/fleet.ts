@@ -58,6 +58,10 @@ export class Fleet {
   async start(): Promise<void> {
     this.#folder = await mkdtemp(join(tmpdir(), 'sagaline-chaos-'));
     this.#script = await bundleWorker(this.#folder);
+    // A frozen worker cannot notice that the runner has gone.
+    process.on('exit', () => {
+      for (const { child } of this.workers) child.kill('SIGKILL');
+    });
     this.#keeping = this.#keepSize();
     await this.#stage.until('the workers to start', () => this.ready.length >= this.size);
   }

@@ -90,4 +90,5 @@ program
     if (!(await removeSafeguards(names, console.log))) process.exitCode = 1;
   });
 
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 await program.parseAsync();

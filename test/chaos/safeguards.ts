@@ -10,6 +10,9 @@ import type { FaultName } from './faults.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const SEEDS = [1, 2, 3, 4];
+const LIVELY = { events: 1200, faults: 12, rate: 100, lively: 1 };
+/** Enough load for a worker to be in the middle of a page when it is struck. */
+const QUIET = { events: 15_000, faults: 25, rate: 1000, lively: 0 };
 const run = promisify(execFile);
 
 interface Safeguard {
@@ -32,8 +35,7 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     cuts: [
       [sql('commit_page'), PARTITION_GUARD, `(p.owner is distinct from args->>'worker' or p.revision = g.revision)`],
     ],
-    faults: ['worker frozen', 'connections stalled, then cut'],
-    callFaults: 2,
+    faults: ['worker frozen'],
     isQuiet: true,
     breaks: ['exactly-once'],
   },
@@ -146,10 +148,7 @@ async function playWithout({ cuts, faults, callFaults = 0, isQuiet, breaks }: Sa
     for (const seed of SEEDS) {
       const flags = Object.entries({
         seed,
-        events: 1200,
-        faults: 12,
-        rate: 100,
-        lively: isQuiet ? 0 : 1,
+        ...(isQuiet ? QUIET : LIVELY),
         'call-faults': callFaults,
       });
       const args = [

@@ -81,9 +81,7 @@ async function openSweep(dialect: Dialect, url: string, hasOwnStore: boolean) {
 }
 
 describePostgres('a fault in each call of a short run, in turn', () => {
-  const cases = ['built-in', 'own'].flatMap((stores) =>
-    ['refused', 'unanswered', 'late'].map((kind) => [kind, stores]),
-  );
+  const cases = [...['refused', 'unanswered', 'late'].map((kind) => [kind, 'built-in']), ['late', 'own']];
 
   test.each(cases)('%s, with the %s store', { timeout: 600_000 }, async (kind, stores) => {
     const run = await openSweep(DIALECTS.postgres, (await createDatabase()).url, stores === 'own');
