@@ -10,8 +10,7 @@ export function engineName({ prefix }: Tables, name: string): string {
 }
 
 // Queues are nearly empty or huge, so a share of the table is no measure of when to vacuum.
-const CHURN =
-  'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500, autovacuum_vacuum_cost_delay = 0';
+const CHURN = 'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500, autovacuum_vacuum_cost_delay = 0';
 
 // A plan is cached, and one made while a table was empty would scan it whole for ever after. For the same reason
 // a join from given rows says `= any (array[g.column])` of its index's first column: a plain `=` would let the
