@@ -42,11 +42,15 @@ export function streamConflict(
   );
 }
 
+// PostgreSQL's codes, then MySQL's and MariaDB's numbers.
+const LOST_RACE: unknown[] = ['40P01', '40001', 1213];
+const OUT_OF_TIME: unknown[] = ['57014', 1205, 1969, 3024];
+
 /** A statement that lost a deadlock, or ran out of time, as an error that costs no attempt. Any other is given back. */
 export function fromContention(error: unknown): unknown {
-  const { code, message } = Object(error) as { code?: string; message: string };
-  if (code === '40P01' || code === '40001') return new StaleError(message, { cause: error });
-  if (code !== '57014') return error;
+  const { code, errno, message } = Object(error) as { code?: string; errno?: number; message: string };
+  if (LOST_RACE.includes(code) || LOST_RACE.includes(errno)) return new StaleError(message, { cause: error });
+  if (!OUT_OF_TIME.includes(code) && !OUT_OF_TIME.includes(errno)) return error;
   const text = `The database did not answer in time (${message}). Look for a transaction that holds its locks too long.`;
   return new SagalineError('database-unavailable', text, { cause: error });
 }

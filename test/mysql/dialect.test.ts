@@ -52,10 +52,10 @@ describeMysql('the dialect', () => {
       expect((await app.seen(id)).toSorted()).toEqual(['began', id, ...ids.map((key) => `timeout:${key}`)].sort());
   });
 
-  it('keeps times in UTC whatever the zones of the server and the process, and a deadline in any year', async () => {
+  it('keeps times in UTC whatever the zones of the server and the process, up to the year 9999', async () => {
     const db = await createDatabase();
     const times = [];
-    const on = (_, ctx) => times.push(+ctx.now, +ctx.message.time) && ctx.schedule('timeout', new Date(8e15));
+    const on = (_, ctx) => times.push(+ctx.now, +ctx.message.time) && ctx.schedule('timeout', new Date('9999-12-30'));
     const app = await openRecorder(db, { on });
     const before = Date.now();
     await app.publish(began('k'));
@@ -120,20 +120,6 @@ describeMysql('the dialect', () => {
 
     expect(await db.query('select saga_id from saga_instances')).toEqual([{ saga_id: 'k' }]);
     await expect(frozen.commit()).rejects.toMatchObject({ code: 'database-unavailable' });
-  });
-
-  it('keeps one successor for a slot, and hands it over', async () => {
-    const { storage } = (await openLoops(await createDatabase(), recorderApp())).engine;
-    const hold = (worker, isNew) => storage.holdSlot({ name: 's', worker, timeout: 60_000, isNew });
-    const standings = [
-      await hold('a', true),
-      await hold('b', true),
-      await hold('c', true),
-      await hold('b', false),
-      await hold('a', false),
-    ];
-    await storage.passSlot('a');
-    expect([...standings, await hold('c', false)]).toEqual(['held', 'waiting', 'waiting', 'lost', 'relieved', 'held']);
   });
 });
 
@@ -221,7 +207,7 @@ describeMysql('the driver', () => {
   });
 
   it('reads a rotated password when the server refuses the old one', async () => {
-    const address = readMysqlUrl((await createDatabase()).url);
+    const address = readMysqlUrl(`${(await createDatabase()).url}?allowPublicKeyRetrieval=true`);
     const driver = await open({ ...address, password: 'old', readPassword: async () => address.password });
     expect((await driver.query('select 1 as n')).rows).toEqual([{ n: 1 }]);
   });

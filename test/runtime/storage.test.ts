@@ -218,21 +218,21 @@ describeServer('stores', () => {
 
   it('spends no attempt when its save times out behind another transaction’s lock', async () => {
     const db = await createDatabase();
-    await db.query('create table guarded ()');
+    await db.query('create table guarded (n int)');
     const attempts = [];
     const store = (builtIn) => ({
       ...builtIn,
-      save: (tx, ...rest) => tx.query('select from guarded').then(() => builtIn.save(tx, ...rest)),
+      save: (tx, ...rest) => tx.query('select n from guarded').then(() => builtIn.save(tx, ...rest)),
     });
     const on = (_, ctx) => void attempts.push(ctx.attempt);
     const app = await openRecorder(db, { on, app: { store } }, { 'saga.consumer.lease-timeout': '1s' });
     const holder = await db.client();
-    await holder.query('begin; lock table guarded');
+    await holder.query(byDialect({ postgres: 'begin; lock table guarded', mysql: 'lock table guarded write' }));
     await app.publish(began(1));
 
     app.start();
     await expect.poll(() => attempts.length).toBeGreaterThan(2);
-    await holder.query('rollback');
+    await holder.query(byDialect({ postgres: 'rollback', mysql: 'unlock tables' }));
 
     await expect.poll(() => app.seen(1)).toEqual(['began']);
     expect(new Set(attempts)).toEqual(new Set([1]));

@@ -4,6 +4,7 @@ import { command, defineApp, event, handle, OptimisticLockError, saga } from 'sa
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { rulesOf } from '../../lib/delivery/rules.js';
+import { Consumer } from '../../lib/runtime/consumer.js';
 import type { Engine } from '../../lib/runtime/engine.js';
 import { createLog } from '../../lib/runtime/log.js';
 import { prepareSchema } from '../../lib/runtime/prepare-schema.js';
@@ -57,6 +58,12 @@ async function start(driver: Driver) {
   return {
     storage,
     copied,
+    /** Applies events, and runs no command. */
+    async settle() {
+      const consumer = new Consumer(engine, { sagaType: 'notes', generation: 1, worker: 'w' });
+      while ((await consumer.step(new AbortController().signal)) === 0);
+      await consumer.stop();
+    },
     drain: () => drainWorker(engine, new AbortController().signal),
     texts: async (id: string) =>
       (
@@ -121,6 +128,46 @@ export function storageContract(open: () => Promise<Driver>) {
     expect(await storage.readKeptSettings('s')).toBeNull();
     for (const json of ['[1]', '[2]']) await storage.keepSettings('s', json);
     expect(await storage.readKeptSettings('s')).toBe('[2]');
+  });
+
+  it('keeps one successor for a slot, and hands it over', async () => {
+    const { storage } = await start(await open());
+    const hold = (worker, isNew) => storage.holdSlot({ name: 's', worker, timeout: 60_000, isNew });
+    const standings = [
+      await hold('a', true),
+      await hold('b', true),
+      await hold('c', true),
+      await hold('b', false),
+      await hold('a', false),
+    ];
+    await storage.passSlot('a');
+    expect([...standings, await hold('c', false)]).toEqual(['held', 'waiting', 'waiting', 'lost', 'relieved', 'held']);
+  });
+
+  it("wakes an instance's first command only, again if that is cancelled, and hands its commands out in order", async () => {
+    const { storage, settle } = await start(await open());
+    for (const id of ['e1', 'e2']) {
+      await storage.storeEvents([noted(id, { id: 'a', text: id, copies: 1 })]);
+      await settle();
+    }
+    const wake = async () =>
+      (await storage.wakeCommands({ sagas: [{ sagaType: 'notes', timeout: 60_000 }], limit: 10 })).wakes;
+    const next = (generation = 1) =>
+      storage.claimNextCommand({ claim: 'c', sagaType: 'notes', sagaId: 'a', generation, leaseTimeout: 60_000 });
+
+    const wakes = await wake();
+    expect([wakes, await wake()]).toMatchObject([[{ sagaId: 'a', isRepeat: false }], []]);
+    await storage.cancelWakes(wakes);
+    expect(await wake()).toMatchObject([{ seq: wakes[0].seq }]);
+
+    expect((await next(0)).commands).toEqual([]);
+    const first = await next();
+    expect([first, await next()]).toMatchObject([
+      { commands: [{ data: '{"text":"e1"}' }], more: true },
+      { commands: [] },
+    ]);
+    await storage.settleCommand(first.commands[0], 1, { outcome: 'done', events: [] });
+    expect(await next()).toMatchObject({ commands: [{ data: '{"text":"e2"}', suspect: false }], more: false });
   });
 
   it('applies 20 events of 60 kB once each and in order', async () => {

@@ -5,7 +5,13 @@ import { unavailable } from './driver.js';
 import type { Connections } from './mysql-pool.js';
 
 /** A full disk, too many connections, a shutdown, a primary that has become a replica, and a connection ended by the server. */
-const OUTAGES = new Set([1021, 1040, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1203, 1290, 1317, 1836, 1927, 4031]);
+const OUTAGES = new Set([1021, 1040, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1203, 1317, 1836, 1927, 4031]);
+
+const FORBIDDEN_BY_OPTION = 1290;
+
+function isOutage({ fatal, errno = 0, message }: QueryError): boolean {
+  return fatal || OUTAGES.has(errno) || (errno === FORBIDDEN_BY_OPTION && /read.only/.test(message));
+}
 
 // mysql2 escapes with backslashes, and the engine's statements must mean the same on every server.
 const SET_UP = [
@@ -78,7 +84,7 @@ export class Session {
         this.#abandon = reject;
         this.#connection.query(sql, params.map(toParameter), (error: QueryError | null, result: unknown) => {
           if (!error) resolve(toResult(result));
-          else if (!error.sqlState || OUTAGES.has(error.errno as number)) this.#onError(error);
+          else if (isOutage(error)) this.#onError(error);
           else reject(error);
         });
       });

@@ -1,4 +1,5 @@
-const OPTIONS = ['ssl', 'connectionLimit', 'socketPath'];
+const SWITCHES = ['ssl', 'allowPublicKeyRetrieval'];
+const OPTIONS = [...SWITCHES, 'connectionLimit', 'socketPath'];
 export const DEFAULT_CONNECTIONS = 10;
 
 export interface MysqlAddress {
@@ -11,6 +12,7 @@ export interface MysqlAddress {
   readonly readPassword?: () => Promise<string>;
   readonly database: string;
   readonly connectionLimit: number;
+  readonly allowPublicKeyRetrieval?: boolean;
   readonly socketPath?: string;
   readonly ssl?: { readonly verifyIdentity: true };
 }
@@ -31,6 +33,7 @@ export function readMysqlUrl(text: string): MysqlAddress {
     password: decodeURIComponent(password),
     database: decodeURIComponent(pathname.slice(1)),
     connectionLimit: Number(searchParams.get('connectionLimit') ?? DEFAULT_CONNECTIONS),
+    allowPublicKeyRetrieval: searchParams.get('allowPublicKeyRetrieval') === 'true',
     ...(socketPath && { socketPath }),
     ...(searchParams.get('ssl') === 'true' && { ssl: { verifyIdentity: true } }),
   };
@@ -48,8 +51,8 @@ export function findMysqlFault(text: string): string | undefined {
   if (!address.database) return 'The database URL names no database. Use mysql://USER:PASSWORD@HOST:PORT/NAME.';
   if ([...searchParams.keys()].some((name) => !OPTIONS.includes(name)))
     return `A mysql:// URL takes only the options ${OPTIONS.join(', ')}. Remove the others.`;
-  if (!/^(true|false)$/.test(searchParams.get('ssl') ?? 'false'))
-    return 'The ssl option is true or false. Name a certificate authority of your own in NODE_EXTRA_CA_CERTS.';
+  const unclear = SWITCHES.find((name) => !/^(true|false)$/.test(searchParams.get(name) ?? 'false'));
+  if (unclear) return `The ${unclear} option is true or false.`;
   if (!Number.isInteger(address.connectionLimit) || address.connectionLimit < 2)
     return 'The connectionLimit option is a whole number, 2 or more.';
   return undefined;

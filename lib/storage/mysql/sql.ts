@@ -1,7 +1,7 @@
 import type { Database } from '../../definition/saga-store.js';
 import { complete, type ImplementationOn } from '../assemble.js';
 import type { Driver } from '../drivers/driver.js';
-import { StaleError } from '../errors.js';
+import { fromContention } from '../errors.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
 import { decodeRows, perStatement } from './values.js';
@@ -13,7 +13,6 @@ const SHORT_TRANSACTION = 10_000;
 const TRIES = 3;
 
 const DEADLOCK = 1213;
-const LOCK_WAIT_TIMEOUT = 1205;
 export const DUPLICATE_KEY = 1062;
 
 /** `$name` in a template is the argument of that name. `table` fills in `{{$table}}`; for `given`, see given.ts. */
@@ -135,9 +134,7 @@ export class Sql {
     try {
       return await this.#connection.query(text, params);
     } catch (error) {
-      const number = errorNumber(error);
-      if (number !== DEADLOCK && number !== LOCK_WAIT_TIMEOUT) throw error;
-      throw new StaleError((error as Error).message, { cause: error });
+      throw fromContention(error);
     }
   }
 }

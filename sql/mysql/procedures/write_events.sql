@@ -2,7 +2,7 @@
 -- Both lists are fields, each after its length in seven digits, which is exact for any text and cheap to walk.
 -- An event is five: id, stream (empty for capture), type, data and metadata.
 -- The refusal is null, 0 for a stream at another version, or the place of an event whose id is taken.
--- It locks rows by their primary keys only, so that a caller at REPEATABLE READ holds no gaps.
+-- It locks only rows that exist, each by a unique key, so that a caller at REPEATABLE READ holds no gaps.
 create procedure {{write_events}}(
   in streams longblob, in events longblob, in expected_version integer,
   out written integer, out stream_version integer, out refusal integer
@@ -56,7 +56,15 @@ begin
       select stream, type, data into known_stream, known_type, known_data from {{event_store}} where id = of_id;
     end if;
 
-    if known_type is null then
+    -- An append that is repeated after its reply was lost is no conflict, even if the snapshot of the caller is older
+    -- than the first. This is settled before any insert, since undoing one would leave its gap locked.
+    if known_type is null and is_stale then
+      if expected_version + place <= stream_version then
+        select type, data into known_type, known_data from {{event_store}} force index (by_stream)
+        where stream = of_stream and version = expected_version + place and id = of_id lock in share mode;
+      end if;
+      set refusal = if(known_type is null, 0, null);
+    elseif known_type is null then
       insert into {{unnumbered}} (topic, type, bytes)
       values (if(length(of_stream) = 0, 'capture', 'event-store'), of_type, length(of_data) + length(of_metadata));
       set of_seq = last_insert_id();
@@ -72,9 +80,6 @@ begin
         values (of_seq, of_id, of_stream, stream_version + 1, of_type, of_data, of_metadata, utc_timestamp(3));
         if is_raced then
           select stream, type, data into known_stream, known_type, known_data from {{event_store}} where id = of_id lock in share mode;
-        elseif is_stale then
-          -- Only now: an append that is repeated after its reply was lost is no conflict.
-          set refusal = 0;
         else
           set stream_version = stream_version + 1;
           update {{streams}} set version = stream_version where stream = of_stream;
