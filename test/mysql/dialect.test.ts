@@ -156,9 +156,7 @@ describeMysql('a mysql2 connection as tx', () => {
     await app.publish(['a', 'z'].map((id) => began(id, id, { id })));
     await app.append('r', opened('r'));
     await app.drain();
-    expect(await app.append('s', opened('k', 'first', { id: 'e' }), { tx, expectedVersion: 0 })).toMatchObject({
-      version: 2,
-    });
+    expect(await app.append('s', opened('k', 'first', { id: 'e' }), { tx })).toMatchObject({ version: 2 });
     await tx.commit();
 
     await app.drain();

@@ -2,7 +2,7 @@
 -- Both lists are fields, each after its length in seven digits, which is exact for any text and cheap to walk.
 -- An event is five: id, stream (empty for capture), type, data and metadata.
 -- The refusal is null, 0 for a stream at another version, or the place of an event whose id is taken.
--- It locks only rows that exist, each by a unique key, so that a caller at REPEATABLE READ holds no gaps.
+-- Unless two writers race for one id, it locks by primary key only, so that a caller at REPEATABLE READ holds no gaps.
 create procedure {{write_events}}(
   in streams longblob, in events longblob, in expected_version integer,
   out written integer, out stream_version integer, out refusal integer
@@ -56,14 +56,10 @@ begin
       select stream, type, data into known_stream, known_type, known_data from {{event_store}} where id = of_id;
     end if;
 
-    -- An append that is repeated after its reply was lost is no conflict, even if the snapshot of the caller is older
-    -- than the first. This is settled before any insert, since undoing one would leave its gap locked.
+    -- An append that is repeated after its reply was lost is no conflict.
+    -- This is settled before any insert, since undoing one would leave its gap locked.
     if known_type is null and is_stale then
-      if expected_version + place <= stream_version then
-        select type, data into known_type, known_data from {{event_store}} force index (by_stream)
-        where stream = of_stream and version = expected_version + place and id = of_id lock in share mode;
-      end if;
-      set refusal = if(known_type is null, 0, null);
+      set refusal = 0;
     elseif known_type is null then
       insert into {{unnumbered}} (topic, type, bytes)
       values (if(length(of_stream) = 0, 'capture', 'event-store'), of_type, length(of_data) + length(of_metadata));
