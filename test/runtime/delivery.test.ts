@@ -184,9 +184,9 @@ describeServer('delivery', () => {
     const settings = { 'saga.consumer': { 'start-timeout': '200ms', 'polling.batch-size': 5 } };
     const app = await openRecorder(db, {}, settings);
     await app.publish(noted('k', 'early'));
-    const stop = app.start();
-    await expect.poll(() => undelivered(db)).toHaveLength(1);
-    await stop();
+    const { step, loops } = await openLoops(db, app.app, settings);
+    await expect.poll(() => step('consumer').then(() => undelivered(db))).toHaveLength(1);
+    await loops.consumer.stop();
     await app.append('s', [...range(50).map((n) => opened(n)), opened('k')]);
     await expect
       .poll(() => db.query('select from sagaline_undelivered where due_at < clock_timestamp()'))

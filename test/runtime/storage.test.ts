@@ -116,7 +116,10 @@ describePostgres('sessions', () => {
       `alter database ${new URL(db.url).pathname.slice(1)} set default_transaction_isolation = serializable`,
     );
     const { message } = await openRecorder(db).catch((error) => error);
-    await openRecorder(db.url + /\?options=\S+/.exec(message)[0]);
+    expect(message).toContain('Sessions default to serializable');
+
+    const app = await openRecorder(db.url + /\?options=\S+/.exec(message)[0]);
+    expect(await app.drain()).toEqual({ blocked: [] });
   });
 });
 
