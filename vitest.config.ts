@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { SlowestFirst } from './test/support/slowest-first.js';
 import { SummaryReporter } from './test/support/summary-reporter.js';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -33,8 +34,9 @@ export default defineConfig({
         'test/runtime/{embedded,poll-cost}.test.ts',
       ]),
     ],
-    // Most tests wait on a server or a process, and the default leaves one of two cores idle.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    sequence: { sequencer: SlowestFirst },
+    // Most tests wait on a server or a process, so even two cores can take three.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     reporters: ['default', new SummaryReporter()],
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -27,7 +27,9 @@ export function findSupervisor(): Supervisor | undefined {
   if (!process.env[CHILD_VARIABLE]) return undefined;
   delete process.env[CHILD_VARIABLE];
   // The supervisor leaves first only when it is killed.
-  process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
+  const follow = (): void => void process.kill(process.pid, 'SIGKILL');
+  process.on('disconnect', follow);
+  if (!process.connected) follow();
   return {
     async awaitTurn() {
       process.send?.({});

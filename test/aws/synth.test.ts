@@ -38,7 +38,8 @@ it('synthesises the example in the checkout, with a poller under 1 MB and PGlite
 }, async () => {
   const { bundles, poller } = await synth(ROOT, '--app', 'npx tsx cdk/example/bank.ts');
   expect(poller?.bytes).toBeLessThan(1_000_000);
-  expect(bundles.flatMap(({ code }) => code.match(/electric-sql|mysql2/g) ?? [])).toEqual([]);
+  // The second is one of mysql2's error codes; its name also stands in the engine's own messages.
+  expect(bundles.flatMap(({ code }) => code.match(/electric-sql|PROTOCOL_SEQUENCE_TIMEOUT/g) ?? [])).toEqual([]);
 });
 
 it('synthesises the stack of docs/aws.md in a project that installed the package', { timeout: 300_000 }, async () => {

@@ -41,7 +41,11 @@ export function createFolder(): string {
 /** Starts the CLI as a real process, which is killed when the test finishes. */
 export function startCli(args: string[], { cwd, env, stdin }: CliOptions = {}): RunningCli {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('SAGALINE_'));
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { ...Object.fromEntries(inherited), ...env } });
+  const child = spawn(process.execPath, [CLI, ...args], {
+    cwd,
+    env: { ...Object.fromEntries(inherited), ...env },
+    detached: true,
+  });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text) => {
@@ -55,7 +59,19 @@ export function startCli(args: string[], { cwd, env, stdin }: CliOptions = {}): 
     child.kill(signal);
     return exited;
   };
-  onTestFinished(async () => void (await stop('SIGKILL')));
+  let isClosed = false;
+  child.on('close', () => {
+    isClosed = true;
+  });
+  // The whole group: `dev` has children, and they share its pipes.
+  onTestFinished(async () => {
+    try {
+      if (!isClosed) process.kill(-(child.pid as number), 'SIGKILL');
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
+    }
+    await exited;
+  });
 
   async function url() {
     const find = () => /http:\/\/[^\s"]+/.exec(output.stdout)?.[0];

@@ -1,0 +1,20 @@
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+const SLOWEST = [
+  'aws/rehearsal',
+  'cli/install',
+  'chaos/sweep',
+  'aws/synth',
+  'processes/',
+  'docs/tutorial',
+  'cli/commands',
+];
+
+/** A fresh clone has no record of durations, and a slow file that starts last would run alone. */
+export class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) =>
+      [...SLOWEST, ''].findIndex((name) => moduleId.includes(`/test/${name}`));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
