@@ -18,7 +18,7 @@ const perMessage24: Run = {
 };
 const perMessage4: Run = {
   name: 'apply/per-message-4',
-  measure: (trial) => applyByHand(trial, 'per-message', { transfers: trial.scaled(0.1), lanes: 4 }),
+  measure: (trial) => applyByHand(trial, 'per-message', { transfers: trial.scaled(1), lanes: 4 }),
 };
 const dbos: Run = { name: 'apply/dbos', measure: (trial) => runDbos(trial, { transfers: trial.scaled(0.025) }) };
 const graphile: Run = {

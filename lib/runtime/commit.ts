@@ -15,7 +15,7 @@ import type { Commit, Halt } from '../storage/port/consumers.js';
 import { type Engine, requireRules } from './engine.js';
 import { report } from './report.js';
 
-type Guards = Omit<Commit, 'changes' | 'halt' | 'withInstances'>;
+export type Guards = Omit<Commit, 'changes' | 'halt' | 'withInstances'>;
 
 /** The database or the app's store would not take what a message wrote. */
 export class RefusedError extends Error {

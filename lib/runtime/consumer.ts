@@ -4,7 +4,7 @@ import { type Arrival, routePage } from '../delivery/page.js';
 import { afterCommit, changedPartitions } from '../delivery/progress.js';
 import type { SagaRules } from '../delivery/rules.js';
 import type { Due, Member, Poll } from '../storage/port/consumers.js';
-import { commit, hasChanges } from './commit.js';
+import { hasChanges } from './commit.js';
 import { type Engine, requireRules } from './engine.js';
 import { type Care, HandlerRunner } from './handler-runner.js';
 import type { Loop } from './loop.js';
@@ -14,6 +14,7 @@ import { PartitionLease } from './partition-lease.js';
 import { barriersOf, planPage, readyRows } from './plan-page.js';
 import { Search, WHOLE_PAGE } from './search.js';
 import { KeyBarrier } from './second-keys.js';
+import { splitCommit } from './split-commit.js';
 
 /** A commit that the next page has not waited for. */
 interface Committing {
@@ -29,7 +30,7 @@ function mayStop({ sagaId, failures }: InstanceChanges): boolean {
 
 /**
  * One worker's consumer of one saga type. A step is one page: read, load, deliver, commit.
- * With a backlog, a page is delivered while the one before it commits. Commits never overlap, and one that fails
+ * With a backlog, a page is delivered while the one before it commits. Two pages' commits never overlap, and one that fails
  * takes the page after it along.
  */
 export class Consumer implements Loop {
@@ -162,7 +163,7 @@ export class Consumer implements Loop {
       partitions,
       quieted: quieted.map(({ seq }) => seq),
     } as const;
-    const committed = commit(this.#engine, guards, changes, {
+    const committed = splitCommit(this.#engine, guards, changes, {
       instead: (subject) => setAside(rules, poll.now, subject, done),
       refuse: (error) => this.#runner.refuse(error),
     });

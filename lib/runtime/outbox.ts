@@ -23,6 +23,8 @@ export class Outbox implements Loop {
   readonly #generations: Generations;
   readonly #running = new Map<Claim, Promise<void>>();
   readonly #stopping = new AbortController();
+  /** With no room, a call is only for renewing claims. */
+  #renewAt = 0;
 
   constructor(engine: Engine, generations: Generations) {
     this.#engine = engine;
@@ -46,6 +48,10 @@ export class Outbox implements Loop {
     if (senders.length === 0) return delay;
 
     const limit = commandConcurrency(this.#engine);
+    const pause = this.#renewAt - performance.now();
+    if (this.#running.size >= limit && pause > 0) return pause;
+    this.#renewAt = performance.now() + delay;
+
     const { commands, more } = await storage.claimCommands({
       claim: randomUUID(),
       limit: Math.max(0, limit - this.#running.size),

@@ -33,7 +33,7 @@ export async function complete<T>(tx: Omit<OpenTransaction, 'query'>, work: () =
 }
 
 /** What a dialect supplies. */
-export interface StorageParts extends Pick<Storage, 'within' | 'listen' | 'builtInStore'> {
+export interface StorageParts extends Pick<Storage, 'within' | 'listen' | 'splitsCommits' | 'builtInStore'> {
   /** Each in a transaction of its own. */
   readonly operations: Operations;
   inTransaction(db: Database): StorageTransaction;

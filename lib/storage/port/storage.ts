@@ -34,6 +34,8 @@ export interface OpenStorageTransaction extends StorageTransaction {
 
 export interface Storage extends Operations, Pick<Driver, 'embedded' | 'connections' | 'pageBytes' | 'close'> {
   readonly tables: Tables;
+  /** Calls cost nothing, and there are connections to spare for committing a page in two halves at once. */
+  readonly splitsCommits?: boolean;
   readonly builtInStore: SagaStore;
   /** `timeout` bounds each statement and each silence, so that a frozen process cannot keep its locks. */
   begin(timeout: number): Promise<OpenStorageTransaction>;

@@ -11,7 +11,8 @@ interface Result {
 
 export async function loadSubjects(sql: Sql, request: LoadRequest): Promise<Loaded> {
   const table = request.withInstances ? sql.tables.instances.get(request.sagaType)?.toLowerCase() : null;
-  const { subjects, deadlines } = await sql.call<Result>('load_subjects', { ...request, table });
+  const wanted = request.subjects.map(({ sagaId, secondKey, seq, run }) => ({ sagaId, secondKey, seq, run }));
+  const { subjects, deadlines } = await sql.call<Result>('load_subjects', { ...request, subjects: wanted, table });
   return {
     subjects: subjects.map(([row, undelivered]) => ({
       instance: row && { state: row[0], upgradeCount: row[1], ended: row[2], version: row[3] },

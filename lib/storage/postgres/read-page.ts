@@ -1,32 +1,39 @@
 import type { Topic } from '../../definition/message.js';
-import type { Positions } from '../../delivery/model.js';
+import type { IncomingEvent, Positions } from '../../delivery/model.js';
 import type { PageRequest, Poll } from '../port/consumers.js';
 import type { Sql } from './sql.js';
 
-type EventRow = [
-  topic: Topic,
-  position: number,
-  id: string,
-  type: string,
-  data: string,
-  metadata: string,
-  time: number,
+/** Every column is null when there are no events. */
+type Columns = [
+  topics: Topic[] | null,
+  positions: number[],
+  ids: string[],
+  types: string[],
+  data: string[],
+  metadata: string[],
+  times: number[],
 ];
 
 interface Result extends Omit<Poll, 'events' | 'through'> {
-  readonly page: { readonly events: EventRow[]; readonly through: Positions } | null;
+  readonly page: { readonly events: Columns; readonly through: Positions } | null;
+}
+
+function toEvents([topics, positions, ids, types, data, metadata, times]: Columns): IncomingEvent[] {
+  return (topics ?? []).map(
+    (topic, at) =>
+      ({
+        topic,
+        position: positions[at],
+        id: ids[at],
+        type: types[at],
+        data: data[at],
+        metadata: metadata[at],
+        time: times[at],
+      }) as IncomingEvent,
+  );
 }
 
 export async function readPage(sql: Sql, request: PageRequest): Promise<Poll> {
   const { page, ...poll } = await sql.call<Result>('read_page', request);
-  const events = (page?.events ?? []).map(([topic, position, id, type, data, metadata, time]) => ({
-    topic,
-    position,
-    id,
-    type,
-    data,
-    metadata,
-    time,
-  }));
-  return { ...poll, events, through: page?.through ?? null };
+  return { ...poll, events: page ? toEvents(page.events) : [], through: page?.through ?? null };
 }

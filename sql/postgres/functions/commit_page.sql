@@ -27,7 +27,10 @@ begin
 
   -- Every commit and every change of owner raises the revision, so this also guards the checkpoints.
   if args->'partitions' <> '[]' then
-    perform from {{partitions}} where saga_type = of_type and owner = args->>'worker' order by partition for update;
+    perform from {{partitions}}
+    where saga_type = of_type and owner = args->>'worker'
+      and partition = any (array(select (p->'partition')::integer from jsonb_array_elements(args->'partitions') p))
+    order by partition for update;
     update {{partitions}} p set
       revision = p.revision + 1,
       event_store_checkpoint = (g.checkpoints->'event-store')::bigint, capture_checkpoint = (g.checkpoints->'capture')::bigint,

@@ -9,16 +9,15 @@ begin
       select t.topic, t.head, coalesce((
         select p.position from {{positions}} p
         where p.topic = t.topic and p.position between t.after + max_rows * 20 and t.head order by p.position limit 1
-      ), t.head) as until, t.after
+      ), t.head) as until, t.after, consumer.reads->t.topic as reads, (consumer.reread_until->t.topic)::bigint as reread_until
       from (select key as topic, value::bigint as head, (after->>key)::bigint as after from jsonb_each_text(heads)) t
     ), candidates as materialized (
       select c.*, max(c.seq) over (partition by c.topic order by c.position) as turn
       from scanned s cross join lateral (
         select p.topic, p.position, p.seq, p.bytes from {{positions}} p
         where p.topic = s.topic and p.position > s.after and p.position <= s.until
-          and consumer.reads->s.topic <> '{}'
-          and p.position > (consumer.reads->p.topic->p.type)::bigint
-          and case when p.position > (consumer.reread_until->p.topic)::bigint then true
+          and s.reads <> '{}' and p.position > (s.reads->p.type)::bigint
+          and case when p.position > s.reread_until then true
             else not {{was_delivered}}(consumer.saga_type, p.topic, p.position, p.seq) end
         order by p.position limit max_rows + 1
       ) c
@@ -29,17 +28,20 @@ begin
     )
     select json_build_object(
       'events', (
-        select coalesce(json_agg(json_build_array(r.topic, r.position, e.id, e.type, e.data, e.metadata, {{to_ms}}(e.stored_at)) order by r.place), '[]')
-        from ranked r cross join lateral (
+        -- A column at a time, which is much cheaper to build than an array for each event.
+        select json_build_array(
+          array_agg(r.topic), array_agg(r.position), array_agg(e.id), array_agg(e.type), array_agg(e.data), array_agg(e.metadata),
+          array_agg({{to_ms}}(e.stored_at)))
+        from (select * from ranked where included order by place offset 0) r cross join lateral (
           select id, type, data, metadata, stored_at from {{capture}} where r.topic = 'capture' and seq = r.seq
           union all
           select id, type, data, metadata, stored_at from {{event_store}} where r.topic = 'event-store' and seq = r.seq
-        ) e
-        where r.included),
+          offset 0
+        ) e),
       'through', (
         select json_object_agg(s.topic, coalesce(
           (select min(r.position) - 1 from ranked r where r.topic = s.topic and not r.included),
-          case when consumer.reads->s.topic = '{}' then s.head else s.until end))
+          case when s.reads = '{}' then s.head else s.until end))
         from scanned s))
   );
 end

@@ -60,7 +60,8 @@ begin
     'snapshotAt', {{to_ms}}(date_trunc('milliseconds', transaction_timestamp())),
     'generation', consumer.generation, 'epoch', consumer.epoch, 'stopped', consumer.paused or consumer.halt is not null,
     'heads', heads,
-    'unnumbered', (select true from {{unnumbered}} order by topic, seq limit 1) is not null,
+    -- From the newest end, since the oldest is where the numbered rows lie dead.
+    'unnumbered', (select true from {{unnumbered}} order by topic desc, seq desc limit 1) is not null,
     'workers', (select count(*) from {{workers}} where saga_type = of_type and expires_at > moment),
     'free', (select count(*) from {{partitions}} where saga_type = of_type and (owner is null or expires_at <= moment)),
     'partitions', coalesce(partitions, '[]'), 'due', coalesce(due, '[]'), 'page', page);

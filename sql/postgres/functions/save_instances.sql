@@ -21,9 +21,11 @@ begin
       where i.saga_type = any (array[g.saga_type]) and i.saga_id = g."sagaId" and g.version is not null and i.version = g.version
       returning i.saga_id
     )
-    select jsonb_agg(id) from (
-      select "sagaId" collate "C" from given except all (select saga_id from inserted union all select saga_id from updated)
-    ) missed (id)
+    select case when (select count(*) from inserted) + (select count(*) from updated) < jsonb_array_length($2) then (
+      select jsonb_agg(id) from (
+        select "sagaId" collate "C" from given except all (select saga_id from inserted union all select saga_id from updated)
+      ) missed (id)
+    ) end
   $query$, of_table) into conflicts using of_type, instances, {{clock}}();
   return conflicts;
 end
