@@ -8,6 +8,9 @@ const source = (path: string): string => fileURLToPath(new URL(path, import.meta
 
 const MYSQL_ONLY = 'test/mysql/*.test.ts';
 
+// It installs the package twice, which takes minutes: npm run test:install
+const INSTALL = 'test/cli/install.test.ts';
+
 const ON_EVERY_SERVER = [
   'test/storage/contract.test.ts',
   'test/{runtime,processes}/*.test.ts',
@@ -29,14 +32,18 @@ export default defineConfig({
   },
   test: {
     projects: [
-      project('postgres', ['test/**/*.test.ts'], [MYSQL_ONLY]),
+      project(
+        'postgres',
+        ['test/**/*.test.ts'],
+        process.env.SAGALINE_TEST_INSTALL ? [MYSQL_ONLY] : [MYSQL_ONLY, INSTALL],
+      ),
       project(process.env.SAGALINE_TEST_MYSQL ? 'mysql' : 'mariadb', ON_EVERY_SERVER, [
         'test/runtime/{embedded,poll-cost}.test.ts',
       ]),
     ],
     sequence: { sequencer: SlowestFirst },
-    // Most tests wait on a server or a process, so even two cores can take three.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
+    // The default leaves one of two cores idle.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     reporters: ['default', new SummaryReporter()],
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -2,7 +2,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const SLOWEST = [
   'aws/rehearsal',
-  'cli/install',
+
   'chaos/sweep',
   'aws/synth',
   'processes/',
