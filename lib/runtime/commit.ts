@@ -3,6 +3,7 @@ import { keyTaken } from '../delivery/address.js';
 import type { Subject } from '../delivery/instance-run.js';
 import type { InstanceChanges } from '../delivery/model.js';
 import { toError } from '../delivery/route.js';
+import { bySagaId } from '../storage/commit-rows.js';
 import {
   ConflictError,
   conflictingIndex,
@@ -61,9 +62,7 @@ async function write(engine: Engine, guards: Guards, changes: readonly InstanceC
   const { leaseTimeout } = requireRules(engine, sagaType).settings;
   await storage.transaction(async (tx) => {
     await tx.lockConsumer(sagaType, commit.halt !== null);
-    // One order for every writer, so that two pages cannot deadlock.
-    const inOrder = changes.toSorted((a, b) => (`${a.sagaId}` < `${b.sagaId}` ? -1 : 1));
-    for (const { sagaId, saved, before, steps } of inOrder) {
+    for (const { sagaId, saved, before, steps } of changes.toSorted(bySagaId)) {
       if (!saved || sagaId === null) continue;
       try {
         await ownStore.save(

@@ -62,6 +62,11 @@ export interface CommitRows {
   } | null;
 }
 
+/** The one order in which every writer saves instances, so that two pages cannot deadlock. */
+export function bySagaId(a: Address, b: Address): number {
+  return (a.sagaId ?? '') < (b.sagaId ?? '') ? -1 : 1;
+}
+
 // Rows that every page writes are spelled out field by field: on this path a spread costs more than the handler.
 
 function instanceRows(changes: readonly InstanceChanges[]): InstanceRow[] {
@@ -80,8 +85,7 @@ function instanceRows(changes: readonly InstanceChanges[]): InstanceRow[] {
       restarted: restarted || undefined,
     });
   }
-  // One order for every writer, so that two pages cannot deadlock.
-  return rows.sort((a, b) => (a.sagaId < b.sagaId ? -1 : 1));
+  return rows.sort(bySagaId);
 }
 
 function secondKeyChanges(changes: readonly InstanceChanges[]): CommitRows['secondKeys'] {
