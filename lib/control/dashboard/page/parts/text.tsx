@@ -57,6 +57,15 @@ export function Key({ of: { name, value } }: { of: SecondKey }): VNode {
   );
 }
 
+export function InstanceWithType({ of }: { of: { sagaType: string; sagaId: string } }): VNode {
+  return (
+    <>
+      <InstanceLink type={of.sagaType} id={of.sagaId} />
+      <small>{of.sagaType}</small>
+    </>
+  );
+}
+
 /** A message whose second key no instance has yet shows that key. */
 export function InstanceLink({ type, id, by }: { type: string; id: string | null; by?: SecondKey | undefined }): VNode {
   if (id === null && by) return <Key of={by} />;

@@ -6,7 +6,7 @@ import { ActionButton } from '../parts/dialog.js';
 import { Card, Heading, Loaded } from '../parts/frame.js';
 import { Scope } from '../parts/scope.js';
 import { Pager, Table } from '../parts/table.js';
-import { Badge, ErrorText, FoldedJson, InstanceLink, Time } from '../parts/text.js';
+import { Badge, ErrorText, FoldedJson, InstanceWithType, Time } from '../parts/text.js';
 import { useQuery } from '../query.js';
 import type { ViewProps } from '../view.js';
 
@@ -50,15 +50,7 @@ export function CommandTable(props: { rows: readonly Command[]; isOfOneInstance?
             </>
           ),
         ],
-        !props.isOfOneInstance && [
-          'Instance',
-          ({ sagaType, sagaId }) => (
-            <>
-              <InstanceLink type={sagaType} id={sagaId} />
-              <small>{sagaType}</small>
-            </>
-          ),
-        ],
+        !props.isOfOneInstance && ['Instance', (row) => <InstanceWithType of={row} />],
         ['Status', ({ status }) => <Badge status={status} />],
         ['Waits for', (row) => <Why command={row} />, 'wide'],
         [

@@ -4,7 +4,7 @@ import { Card, Heading, Loaded } from '../parts/frame.js';
 import { Scope } from '../parts/scope.js';
 import { DeadlineName } from '../parts/step.js';
 import { Pager, Table } from '../parts/table.js';
-import { Badge, InstanceLink, Time } from '../parts/text.js';
+import { Badge, InstanceWithType, Time } from '../parts/text.js';
 import { useQuery } from '../query.js';
 import type { ViewProps } from '../view.js';
 
@@ -18,15 +18,7 @@ export function DeadlineTable(props: { rows: readonly Deadline[]; isOfOneInstanc
       empty={props.empty}
       columns={[
         ['Deadline', (row) => <DeadlineName of={row} />],
-        !props.isOfOneInstance && [
-          'Instance',
-          ({ sagaType, sagaId }) => (
-            <>
-              <InstanceLink type={sagaType} id={sagaId} />
-              <small>{sagaType}</small>
-            </>
-          ),
-        ],
+        !props.isOfOneInstance && ['Instance', (row) => <InstanceWithType of={row} />],
         ['Status', ({ status }) => <Badge status={status} />],
         ['Due', ({ dueAt }) => <Time at={dueAt} />],
         ['Waits for', ({ explanation }) => explanation, 'wide'],
