@@ -4,20 +4,23 @@ import { fileURLToPath } from 'node:url';
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import { type BuildOptions, buildSync } from 'esbuild';
+import type { ServerTarget } from '../lib/aws/deployment.js';
 import { DEFAULT_FILE } from '../lib/settings/sources.js';
 
 export type FunctionKind = 'poller' | 'deadlines' | 'commands' | 'ingress' | 'api' | 'migrate';
 
 const own = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-/** Loaded only on demand, and never in a function: it runs on Aurora PostgreSQL, with its credentials in variables. */
+/** Loaded only on demand, and never in a function: it runs on Aurora, with its credentials in variables. */
 const LEFT_OUT = [
-  ...['drivers/embedded', 'drivers/mysql', 'mysql/storage'].map((module) => own(`lib/storage/${module}.*`)),
+  own('lib/storage/drivers/embedded.*'),
   'pg-native',
   'bowser',
   '@smithy/credential-provider-imds',
   ...['http', 'ini', 'process', 'sso', 'web-identity'].map((kind) => `@aws-sdk/credential-provider-${kind}`),
 ];
+
+const MYSQL_ONLY = [own('lib/storage/drivers/mysql.*'), own('lib/storage/mysql/storage.*')];
 
 export const BUILD_OPTIONS: BuildOptions = {
   entryNames: 'index',
@@ -38,10 +41,11 @@ export const BUILD_OPTIONS: BuildOptions = {
 };
 
 /** Writes one function's code: the app, the handler for it, and the settings file. */
-export function bundle(kind: FunctionKind, entry: string, outdir: string): void {
+function bundle(kind: FunctionKind, entry: string, dialect: ServerTarget['dialect'], outdir: string): void {
   const handler = own(`functions/${kind}.js`);
   buildSync({
     ...BUILD_OPTIONS,
+    external: dialect === 'mysql' ? LEFT_OUT : [...LEFT_OUT, ...MYSQL_ONLY],
     stdin: {
       contents: `import app from ${JSON.stringify(resolve(entry))};
         import { ${kind}Handler } from ${JSON.stringify(handler)};
@@ -53,16 +57,16 @@ export function bundle(kind: FunctionKind, entry: string, outdir: string): void 
   if (existsSync(DEFAULT_FILE)) copyFileSync(DEFAULT_FILE, join(outdir, DEFAULT_FILE));
 }
 
-export function codeOf(kind: FunctionKind, entry: string): Code {
+export function codeOf(kind: FunctionKind, entry: string, dialect: ServerTarget['dialect']): Code {
   return Code.fromAsset(dirname(resolve(entry)), {
     assetHashType: AssetHashType.OUTPUT,
     bundling: {
       // The CDK asks for an image, but local bundling never falls back to it. `command` keeps the bundles apart in its cache.
       image: DockerImage.fromRegistry('unused'),
-      command: [kind, resolve(entry)],
+      command: [kind, resolve(entry), dialect],
       local: {
         tryBundle(outdir: string): boolean {
-          bundle(kind, entry, outdir);
+          bundle(kind, entry, dialect, outdir);
           return true;
         },
       },

@@ -9,7 +9,7 @@ import {
 } from 'aws-cdk-lib/aws-rds';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
-import type { Deployment } from '../lib/aws/deployment.js';
+import type { Deployment, ServerTarget } from '../lib/aws/deployment.js';
 import { acknowledge } from './acknowledge.js';
 import type { SagalineDatabase } from './props.js';
 
@@ -51,12 +51,12 @@ export function createDatabase(parent: Construct, version = AuroraPostgresEngine
 }
 
 /** An imported cluster that names no engine is taken for PostgreSQL. */
-function isMysql({ engine }: SagalineDatabase['cluster']): boolean {
-  return engine?.engineFamily === 'MYSQL';
+export function dialectOf({ engine }: SagalineDatabase['cluster']): ServerTarget['dialect'] {
+  return engine?.engineFamily === 'MYSQL' ? 'mysql' : 'postgres';
 }
 
 export function* checkEngine({ cluster, vpc }: SagalineDatabase): Generator<string> {
-  if (!isMysql(cluster)) return;
+  if (dialectOf(cluster) !== 'mysql') return;
   const supported =
     'Use Aurora PostgreSQL, with or without "database.vpc", or Aurora MySQL 3.04 or later with "database.vpc".';
   const version = cluster.engine?.engineVersion?.fullVersion;
@@ -68,7 +68,7 @@ export function* checkEngine({ cluster, vpc }: SagalineDatabase): Generator<stri
 export function databaseTarget({ cluster, secret, name, vpc }: SagalineDatabase): Deployment['database'] {
   if (!vpc) return `data-api:?cluster=${cluster.clusterArn}&secret=${secret.secretArn}&database=${name}`;
   const { hostname, port } = cluster.clusterEndpoint;
-  const dialect = isMysql(cluster) ? 'mysql' : 'postgres';
+  const dialect = dialectOf(cluster);
   return { dialect, host: hostname, port: Tokenization.stringifyNumber(port), name, secret: secret.secretArn };
 }
 

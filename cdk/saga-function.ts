@@ -7,7 +7,7 @@ import { Construct } from 'constructs';
 import { settingsPath } from '../lib/aws/parameters.js';
 import { acknowledge } from './acknowledge.js';
 import { codeOf, type FunctionKind } from './bundle.js';
-import { grantDatabase } from './database.js';
+import { dialectOf, grantDatabase } from './database.js';
 import type { SagalineDatabase } from './props.js';
 
 const NETWORK_ACTIONS = [
@@ -65,7 +65,7 @@ export function createFunction(
 
   return new LambdaFunction(scope, 'Function', {
     description: `Sagaline ${id}`,
-    code: codeOf(kind, entry),
+    code: codeOf(kind, entry, dialectOf(database.cluster)),
     handler: 'index.handler',
     runtime: Runtime.NODEJS_24_X,
     architecture: Architecture.ARM_64,

@@ -1,10 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { TLSSocket } from 'node:tls';
+import { createCertificate } from './certificate.js';
 
 const SSL_REQUEST = 80877103;
 const ASK_FOR_PASSWORD = Buffer.from([0x52, 0, 0, 0, 8, 0, 0, 0, 3]);
@@ -12,10 +12,7 @@ const ASK_FOR_PASSWORD = Buffer.from([0x52, 0, 0, 0, 8, 0, 0, 0, 3]);
 /** Puts TLS, with a certificate authority of its own, and a password before a PostgreSQL server that has neither. */
 export async function startTlsFront(databaseUrl: string, password: string) {
   const home = mkdtempSync(join(tmpdir(), 'sagaline-tls-'));
-  const [caFile, keyFile] = [join(home, 'ca.pem'), join(home, 'key.pem')];
-  const request =
-    'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost';
-  execFileSync('openssl', [...request.split(' '), '-keyout', keyFile, '-out', caFile], { stdio: 'pipe' });
+  const { caFile, keyFile } = createCertificate(home);
   const identity = { cert: readFileSync(caFile), key: readFileSync(keyFile) };
   const { hostname, port } = new URL(databaseUrl);
   const sockets = new Set<Socket>();
