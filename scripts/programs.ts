@@ -14,15 +14,26 @@ export function findDirectoryOf(program: string, also: string[] = []): string | 
   return [...also, ...(process.env.PATH ?? '').split(delimiter)].find((dir) => existsSync(join(dir, program)));
 }
 
+export function findChromium(): string | undefined {
+  return ['chromium', 'chromium-browser', 'google-chrome']
+    .map((name) => findDirectoryOf(name)?.concat('/', name))
+    .find((path) => path !== undefined);
+}
+
+/** Where Debian's libh2-java and libhsqldb-java put theirs. */
+export function jarOf(engine: string): string {
+  return `/usr/share/java/${engine}.jar`;
+}
+
 export function canInstallFromDebian(): boolean {
   return IS_ROOT && findDirectoryOf('apt-get') !== undefined;
 }
 
-export async function installFromDebian(name: string): Promise<void> {
-  console.error(`Installing ${name} with apt-get…`);
+export async function installFromDebian(...names: string[]): Promise<void> {
+  console.error(`Installing ${names.join(', ')} with apt-get…`);
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
   await run('apt-get', ['update', '-qq'], { env });
-  await run('apt-get', ['install', '-qq', '--yes', '--no-install-recommends', name], { env });
+  await run('apt-get', ['install', '-qq', '--yes', '--no-install-recommends', ...names], { env });
 }
 
 export async function installFromConda(name: string, prefix: string): Promise<void> {

@@ -1,17 +1,15 @@
-import { existsSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
+import { findChromium } from '../../scripts/programs.js';
 import { createFolder, startCli } from '../support/cli.js';
 import { createDatabase, describePostgres } from '../support/database.js';
 
 export const SHOP = fileURLToPath(new URL('shop.ts', import.meta.url));
 
-const executablePath = (process.env.PATH ?? '')
-  .split(delimiter)
-  .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
-  .find(existsSync);
+const executablePath = findChromium();
 
 let browser: Browser;
 

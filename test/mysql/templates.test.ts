@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { SCHEMA_SCRIPTS } from '../../lib/storage/schema-script.js';
-import { findDirectoryOf, run } from '../../scripts/programs.js';
+import { findDirectoryOf, jarOf, run } from '../../scripts/programs.js';
 
 const tables = {
   prefix: 'APP_',
@@ -17,16 +17,14 @@ const tables = {
   ]),
 };
 
-// Debian's libh2-java and libhsqldb-java.
-const jar = (engine: string) => `/usr/share/java/${engine}.jar`;
-const hasEngines = findDirectoryOf('java') && ['h2', 'hsqldb'].map(jar).every(existsSync);
+const hasEngines = findDirectoryOf('java') && ['h2', 'hsqldb'].map(jarOf).every(existsSync);
 
 /** Runs statements on an engine in memory, and gives how many rows each changed. */
 async function runOn(engine: string, statements: string[]) {
   const folder = await mkdtemp(join(tmpdir(), 'sagaline-template-'));
   onTestFinished(() => rm(folder, { recursive: true }));
   await writeFile(join(folder, 'script'), statements.join('\0'));
-  const args = ['-XX:TieredStopAtLevel=1', '-cp', jar(engine), 'test/mysql/RunStatements.java'];
+  const args = ['-XX:TieredStopAtLevel=1', '-cp', jarOf(engine), 'test/mysql/RunStatements.java'];
   const { stdout } = await run('java', [...args, `jdbc:${engine}:mem:test`, join(folder, 'script')]);
   return stdout.trim().split('\n').map(Number);
 }
