@@ -1,6 +1,6 @@
 import { DeleteParameterCommand, PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import type { App } from '../definition/app.js';
-import { SagalineError } from '../definition/errors.js';
+import { refuse, SagalineError } from '../definition/errors.js';
 import { findKey } from '../settings/find-key.js';
 import type { Settings } from '../settings/settings.js';
 import { resolveDeployed } from './deployed-settings.js';
@@ -22,10 +22,6 @@ export interface Edited {
   readonly parameter: string;
   /** What is wrong with the stack's other parameters. Until that is mended, no edit takes effect. */
   readonly rejected: readonly string[];
-}
-
-function refuse(message: string): never {
-  throw new SagalineError('invalid-input', message);
 }
 
 function check({ name, app, settings }: Stack, parameters: readonly Parameter[]): string[] {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { SQSClient } from '@aws-sdk/client-sqs';
+import { escapeMatches } from '../definition/escape.js';
 
 /** The SDK has no limit of its own. */
 export const SEND_TIMEOUT = 10_000;
@@ -21,5 +22,5 @@ export function toFifoId(text: string): string {
 
 /** SQS refuses two characters that JSON leaves as they are. */
 export function toBody(json: string): string {
-  return json.replace(/[\uFFFE\uFFFF]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
+  return escapeMatches(json, /[\uFFFE\uFFFF]/g);
 }

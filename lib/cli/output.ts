@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { escapeMatches } from '../definition/escape.js';
 import { createLog, type Log } from '../runtime/log.js';
 
 export const EXIT = { done: 0, failed: 1, badInput: 2, blocked: 3 } as const;
@@ -8,9 +9,7 @@ const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Text that a terminal shows and does not obey, on one line. The escapes are JSON's, so JSON stays valid. */
 export function inert(text: string): string {
-  return text.replace(UNSAFE, (char) =>
-    char === '\n' ? '\\n' : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return escapeMatches(text.replaceAll('\n', '\\n'), UNSAFE);
 }
 
 function inertLines(text: string): string {

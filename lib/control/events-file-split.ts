@@ -1,4 +1,5 @@
 import { type ErrorCode, SagalineError } from '../definition/errors.js';
+import { escapeMatches } from '../definition/escape.js';
 
 /** The bytes of one event, not yet parsed, and the line that they begin on. */
 export interface RawRecord {
@@ -28,7 +29,7 @@ const CLOSE_OBJECT = code('}');
 
 export function faultAt(name: string, { line, index }: Place, cause: string, code: ErrorCode = 'invalid-input'): Error {
   // The cause may repeat text from the file, which must not drive the terminal.
-  const shown = cause.replace(/[\p{Cc}\p{Cf}]/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const shown = escapeMatches(cause, /[\p{Cc}\p{Cf}]/gu);
   return new SagalineError(code, `${name}, line ${line}${index ? ` (event ${index})` : ''}: ${shown}`);
 }
 

@@ -88,6 +88,10 @@ export class NonRetryableError extends SagalineError {
   }
 }
 
+export function refuse(message: string): never {
+  throw new SagalineError('invalid-input', message);
+}
+
 /** Compares codes, not classes: a bundled app may carry its own copy of this module. */
 export function hasCode(error: unknown, code: ErrorCode): error is SagalineError {
   return error instanceof Error && (error as SagalineError).code === code;

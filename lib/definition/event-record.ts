@@ -5,7 +5,7 @@ import { toDotPath } from 'zod/v4/core';
 import type { App } from './app.js';
 import { decodeValue, encode } from './codec.js';
 import type { NewEvent } from './envelope.js';
-import { describeError, SagalineError } from './errors.js';
+import { describeError, refuse, SagalineError } from './errors.js';
 import { checkDepth, LIMITS, toId } from './limits.js';
 import { type AnyEvent, checkMetadata } from './message.js';
 import { suggest } from './nearest.js';
@@ -30,10 +30,6 @@ export function parseRecordJson(json: string): unknown {
   if (!MAY_ROUND.test(json)) return value;
   const marked = json.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' || isSafeNumber(token) ? token : '1e999'));
   return marked === json ? value : JSON.parse(marked);
-}
-
-function refuse(message: string): never {
-  throw new SagalineError('invalid-input', message);
 }
 
 function inField<T>(field: string, check: () => T): T {

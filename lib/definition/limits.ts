@@ -13,6 +13,8 @@ export const LIMITS = {
 
 export const NAME_PATTERN = /^[A-Za-z0-9._-]{1,100}$/;
 export const TABLE_NAME_PATTERN = /^[A-Za-z_][A-Za-z0-9_]{0,62}$/;
+/** Of a table prefix. It leaves room for the longest name that the engine puts after it. */
+export const MAX_PREFIX = 32;
 
 export function checkSize(what: string, text: string, limit: number): void {
   // A UTF-16 unit takes at most three bytes, so most text needs no counting.
@@ -64,6 +66,3 @@ export function toId(what: string, value: unknown): string {
     `${what} is a number that is not a safe integer, so it is unusable. Send it as a string.`,
   );
 }
-
-/** Of a table prefix. It leaves room for the longest name that the engine puts after it. */
-export const MAX_PREFIX = 32;

@@ -1,6 +1,6 @@
 import { camelCase } from 'change-case';
 import { type App, isProducer } from '../definition/app.js';
-import { SagalineError } from '../definition/errors.js';
+import { refuse } from '../definition/errors.js';
 import { NAME_PATTERN } from '../definition/limits.js';
 import { suggest } from '../definition/nearest.js';
 import { ANY_NAME, KEYS, type KeyDefinition, PER_TYPE, withName } from './keys.js';
@@ -14,10 +14,6 @@ export interface FoundKey {
 }
 
 const PATHS = [...KEYS.keys()].map((key) => key.split('.'));
-
-function refuse(message: string): never {
-  throw new SagalineError('invalid-input', message);
-}
 
 function split(key: string): string[] {
   return [...key.matchAll(/\[([^[\]]*)\]|[^.]+?(?=[.[]|$)/g)].map(([whole, bracketed]) => bracketed ?? whole);

@@ -1,6 +1,7 @@
 import { type App, ERROR_DECISIONS, isProducer } from '../definition/app.js';
 import { toMilliseconds } from '../definition/duration.js';
 import { SagalineError } from '../definition/errors.js';
+import { escapeMatches } from '../definition/escape.js';
 import { MAX_PREFIX, TABLE_NAME_PATTERN } from '../definition/limits.js';
 import { suggest } from '../definition/nearest.js';
 import type { Kind } from './keys.js';
@@ -9,10 +10,7 @@ export type Value = string | number;
 
 /** A user's text, bounded and with everything but printable ASCII escaped, so that look-alikes show. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text).replace(
-    /[^ -~…]/g,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return escapeMatches(JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text), /[^ -~…]/g);
 }
 
 /** What a kind accepts, as the end of a sentence. */

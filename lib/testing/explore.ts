@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { App } from '../definition/app.js';
-import { describeError, SagalineError } from '../definition/errors.js';
+import { describeError, refuse } from '../definition/errors.js';
 import type { Events } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
 import { checkOptions } from '../definition/options.js';
@@ -123,9 +123,6 @@ function report({ order, cause }: Failure, how: string): Error {
 }
 
 function checkFunctions(app: App, { check, replies = {} }: ExploreOptions): void {
-  const refuse = (text: string): never => {
-    throw new SagalineError('invalid-input', text);
-  };
   if (typeof check !== 'function') refuse('explore needs a check: a function of the scenario.');
   const types = app.commands.map(({ command }) => command.type);
   for (const [type, reply] of Object.entries(replies)) {

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { pascalCase } from 'change-case';
+import { escapeMatches } from '../definition/escape.js';
 import type { Message } from '../definition/message.js';
 import { readSecondKey } from '../delivery/address.js';
 import type { Timer } from './memory-engine.js';
@@ -9,10 +10,7 @@ const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
 // A line or paragraph separator would end a comment.
 const quote = (value: unknown): string =>
-  inspect(value, { breakLength: Infinity, maxStringLength: null }).replace(
-    /[\u2028\u2029]/g,
-    (separator) => `\\u${separator.charCodeAt(0).toString(16)}`,
-  );
+  escapeMatches(inspect(value, { breakLength: Infinity, maxStringLength: null }), /[\u2028\u2029]/g);
 
 /** A value as source code. `inspect` alone prints dates, maps and sets in forms that cannot be pasted. */
 function toSource(value: unknown): string {

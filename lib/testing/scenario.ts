@@ -3,7 +3,7 @@ import { checkApp, isWellShaped } from '../definition/check-app.js';
 import { decode } from '../definition/codec.js';
 import { type Duration, toMilliseconds } from '../definition/duration.js';
 import { checkNoSecond, type Envelope, toList } from '../definition/envelope.js';
-import { SagalineError, StartupError } from '../definition/errors.js';
+import { refuse, StartupError } from '../definition/errors.js';
 import { toId } from '../definition/limits.js';
 import type { AnyCommand, AnyDefinition, AnyEvent, DataOf, Events, Message } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
@@ -84,10 +84,6 @@ export interface Scenario {
   published<E extends AnyEvent>(event: E): DataOf<E>[];
   /** Messages that are failing, held, dead-lettered or waiting behind one of those. */
   undelivered(): UndeliveredMessage[];
-}
-
-function refuse(text: string): never {
-  throw new SagalineError('invalid-input', text);
 }
 
 /** Makes the startup's checks, as far as they go without a database. */
