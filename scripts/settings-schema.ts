@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { camelCase } from 'change-case';
 import { ERROR_DECISIONS } from '../lib/definition/app.js';
 import { DURATION_PATTERN } from '../lib/definition/duration.js';
-import { TABLE_NAME_PATTERN } from '../lib/definition/limits.js';
+import { PREFIX_PATTERN, TABLE_NAME_PATTERN } from '../lib/definition/limits.js';
 import { ANY_NAME, KEYS, type KeyDefinition, type Kind, PER_TYPE } from '../lib/settings/keys.js';
 import { describeKind } from '../lib/settings/values.js';
 
@@ -28,7 +28,7 @@ function valueSchema(kind: Kind): Schema {
     case 'table-name':
       return { type: 'string', pattern: TABLE_NAME_PATTERN.source };
     case 'table-prefix':
-      return { type: 'string', pattern: `^$|${TABLE_NAME_PATTERN.source}` };
+      return { type: 'string', pattern: PREFIX_PATTERN.source };
     case 'url':
       return { type: 'string', pattern: '^https?://' };
   }

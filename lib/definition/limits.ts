@@ -15,6 +15,7 @@ export const NAME_PATTERN = /^[A-Za-z0-9._-]{1,100}$/;
 export const TABLE_NAME_PATTERN = /^[A-Za-z_][A-Za-z0-9_]{0,62}$/;
 /** Of a table prefix. It leaves room for the longest name that the engine puts after it. */
 export const MAX_PREFIX = 32;
+export const PREFIX_PATTERN = new RegExp(`^([A-Za-z_][A-Za-z0-9_]{0,${MAX_PREFIX - 1}})?$`);
 
 export function checkSize(what: string, text: string, limit: number): void {
   // A UTF-16 unit takes at most three bytes, so most text needs no counting.

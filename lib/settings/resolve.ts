@@ -56,7 +56,7 @@ function applySource(app: App, source: SettingsSource, values: InForce): string[
   return causes;
 }
 
-function checkTables(values: InForce): string[] {
+function findTableClashes(values: InForce): string[] {
   const causes: string[] = [];
   const named = (key: string): string => `${key} (from ${values.get(key)?.source})`;
   const keysByName = new Map<string, string>();
@@ -154,7 +154,7 @@ export function resolveSettings(
 ): { settings: Settings; causes: string[] } {
   const values = defaults(app);
   const causes = sources.flatMap((source) => applySource(app, source, values));
-  const clashes = checkTables(values);
+  const clashes = findTableClashes(values);
   if (clashes.length > 0) {
     for (const [key, chosen] of defaults(app)) if (key === PREFIX || TABLES.includes(key)) values.set(key, chosen);
   }

@@ -2,7 +2,7 @@ import { type App, ERROR_DECISIONS, isProducer } from '../definition/app.js';
 import { toMilliseconds } from '../definition/duration.js';
 import { SagalineError } from '../definition/errors.js';
 import { escapeMatches } from '../definition/escape.js';
-import { MAX_PREFIX, TABLE_NAME_PATTERN } from '../definition/limits.js';
+import { MAX_PREFIX, PREFIX_PATTERN, TABLE_NAME_PATTERN } from '../definition/limits.js';
 import { suggest } from '../definition/nearest.js';
 import type { Kind } from './keys.js';
 
@@ -64,8 +64,9 @@ export function parseValue(app: App, kind: Kind, written: unknown): Value {
       return names.includes(text) || isProducer(app) ? text : refuse(notValid, suggest(text, names));
     }
     case 'table-name':
+      return TABLE_NAME_PATTERN.test(text) ? text : refuse(notValid);
     case 'table-prefix':
-      return TABLE_NAME_PATTERN.test(text) || (text === '' && kind.kind === 'table-prefix') ? text : refuse(notValid);
+      return PREFIX_PATTERN.test(text) ? text : refuse(notValid);
     case 'url': {
       // Never repeated in the message, and never accepted with a password: settings are shown in full.
       const url = /^https?:\/\/[!-~]+$/.test(text) && URL.canParse(text) ? new URL(text) : refuse('It is not valid');

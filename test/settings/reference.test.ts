@@ -70,6 +70,8 @@ describe('settings.schema.json', () => {
     ['saga.consumer.start-timeout: forever', false],
     ['saga.consumer.partitions: 0', false],
     ['saga.storage.table-prefix: my-app', false],
+    [`saga.storage.table-prefix: ${'p'.repeat(32)}`, true],
+    [`saga.storage.table-prefix: ${'p'.repeat(33)}`, false],
   ])('agrees with the startup on %j', async (yaml, valid) => {
     expect([isValid(parse(yaml)), (await load({ yaml })).causes.length === 0]).toEqual([valid, valid]);
   });

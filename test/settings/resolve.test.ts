@@ -150,7 +150,8 @@ describe('a bad setting', () => {
     ['commands.queues.a b: https://q/1', 'The name "a b" is not valid'],
     ['saga.storage.table-prefix: my-app', '"my-app" is not valid'],
     ['saga.storage.table-names.saga-instances: ""', '"" is not valid'],
-    [`saga.storage.table-prefix: ${'p'.repeat(45)}`, 'over 63 characters'],
+    [`saga.storage.table-prefix: ${'p'.repeat(33)}`, 'Use up to 32 letters'],
+    [`saga.storage: { table-prefix: p, table-names.saga-deadlines: ${'d'.repeat(63)} }`, 'over 63 characters'],
     ['saga.storage.table-names.saga-instances: saga_deadlines', 'are both "SAGA_DEADLINES"'],
   ])('%s is named with its source and leaves the defaults in force', async (yaml, cause) => {
     const { causes, settings } = await load({ yaml });

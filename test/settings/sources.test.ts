@@ -118,8 +118,13 @@ describe('a variable', () => {
     expect(causes).toEqual([expect.stringContaining(cause)]);
   });
 
+  it('that nothing reads is refused, though it looks like the flag --url', async () => {
+    const { causes } = await load({ env: { SAGALINE_URL: 'http://127.0.0.1:7242' } });
+    expect(causes).toEqual([expect.stringContaining('"SAGALINE_URL" is not a setting')]);
+  });
+
   it('that is not a setting is left alone', async () => {
-    const names = ['DATABASE_URL', 'API_TOKEN', 'LOG_LEVEL', 'URL', 'TEST_POSTGRES'];
+    const names = ['DATABASE_URL', 'API_TOKEN', 'LOG_LEVEL', 'DEPLOYMENT', 'TEST_POSTGRES'];
     const env = Object.fromEntries(names.map((name) => [`SAGALINE_${name}`, 'x']));
     expect(await load({ env: { ...env, PATH: '/bin', SAGALINE_UNSET: undefined } })).toEqual(await load());
   });
