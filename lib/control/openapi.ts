@@ -2,11 +2,12 @@ import * as z from 'zod';
 import { isText, type Output, PUBLISH, ROUTES, type Route } from './routes.js';
 import { Problem } from './schemas.js';
 
+const id = z.union([z.string(), z.int()]).nullish();
 const EventRecord = z.strictObject({
   type: z.string(),
   data: z.unknown().optional(),
-  id: z.union([z.string(), z.int()]).nullish(),
-  stream: z.string().nullish().describe('With a stream the event goes to the event store, without one to `capture`.'),
+  id,
+  stream: id.describe('With a stream the event goes to the event store, without one to `capture`.'),
   metadata: z.record(z.string(), z.string()).nullish(),
 });
 

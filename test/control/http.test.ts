@@ -21,6 +21,9 @@ describePostgres('the HTTP API', () => {
     const document = await shop.call('openapi');
 
     expect(await new Validator().validate(document)).toEqual({ valid: true });
+    const { id, stream } =
+      document.paths['/events'].post.requestBody.content['application/json'].schema.items.properties;
+    expect(stream.anyOf).toEqual(id.anyOf);
     expect(Object.values((await shop.call('links'))._links).map(({ href }) => href)).toEqual(
       Object.keys(document.paths),
     );
