@@ -14,6 +14,9 @@ import { findEvent, topicsCarrying } from './topics.js';
 type Causes = Generator<string>;
 type Definition = AnyDefinition<Message['kind']>;
 
+// A dropped result cannot be caught itself: it looks the same as a variant that is built for another app.
+const CHAIN = 'Chain it: each method returns a new saga, so one called on its own adds nothing.';
+
 function repeated(names: readonly string[]): Set<string> {
   return new Set(names.filter((name, index) => names.indexOf(name) !== index));
 }
@@ -139,7 +142,7 @@ function* checkBy(type: string, keys: readonly string[], { kind, event, sagaId, 
 
 function* checkBindings(app: App, { type, '~spec': { bindings, keys } }: SagaDefinition): Causes {
   if (!bindings.some(({ kind }) => kind === 'start'))
-    yield `Saga "${type}" has no start. Add .start(Event, { sagaId }, handler).`;
+    yield `Saga "${type}" has no start. Add .start(Event, { sagaId }, handler). ${CHAIN}`;
   for (const binding of bindings) {
     const { kind, event, sagaId, by, handler } = binding;
     if (topicsCarrying(app, event.type).length === 0) {
@@ -193,7 +196,7 @@ function* checkSaga(app: App, saga: SagaDefinition): Causes {
     yield* checkName('deadline', name);
     yield* checkSchema(`The schema of deadline "${name}" in saga "${type}"`, schema);
     if (!handled.includes(name))
-      yield `Saga "${type}" declares the deadline "${name}" but has no handler for it. Add .onDeadline('${name}', handler).`;
+      yield `Saga "${type}" declares the deadline "${name}" but has no handler for it. Add .onDeadline('${name}', handler). ${CHAIN}`;
   }
   for (const name of handled) {
     if (!Object.hasOwn(spec.deadlines, name))

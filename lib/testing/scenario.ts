@@ -18,6 +18,7 @@ import { readState, type State, writeState } from '../delivery/state.js';
 import type { SagaInstance } from '../runtime/connect.js';
 import { resolveSettings } from '../settings/resolve.js';
 import { fromValue } from '../settings/sources.js';
+import { checkTables, resolveTables } from '../storage/tables.js';
 import { type Consumer, MemoryEngine } from './memory-engine.js';
 
 /**
@@ -96,7 +97,7 @@ export function startEngine(
     fromValue('defineApp()', app.settings ?? {}),
     fromValue('the settings option', given ?? {}),
   ]);
-  const all = [...checkApp(app), ...causes];
+  const all = [...checkApp(app), ...causes, ...checkTables(resolveTables(app, settings.storage))];
   if (all.length > 0) throw new StartupError(all);
   const time = new Date(now).getTime();
   if (Number.isNaN(time)) refuse('"now" is not a valid date. Give a Date or text such as 2030-01-01T00:00:00Z.');
