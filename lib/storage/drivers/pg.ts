@@ -34,9 +34,13 @@ class Session implements Database {
     client.on('error', this.#onError);
   }
 
-  static async open(pool: pg.Pool, timeout: number): Promise<Session> {
-    const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
-    return new Session(client, timeout);
+  // With a callback: an error can come in the packet that opens the connection, before a promise's reader could listen for it.
+  static open(pool: pg.Pool, timeout: number): Promise<Session> {
+    return new Promise((resolve, reject) =>
+      pool.connect((error, client) =>
+        client && !error ? resolve(new Session(client, timeout)) : reject(unavailable(error)),
+      ),
+    );
   }
 
   onNotify(listener: () => void): void {
