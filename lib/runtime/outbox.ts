@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import type { Claim } from '../storage/port/outbox.js';
+import type { ClaimedCommand } from '../storage/port/outbox.js';
+import { ClaimedAhead, MAX_WAIT } from './claimed-ahead.js';
 import type { Engine } from './engine.js';
 import type { Loop } from './loop.js';
 import { RENEWALS } from './partition-lease.js';
@@ -15,13 +16,15 @@ export function commandConcurrency({ settings, storage }: Engine): number {
   );
 }
 
-/** Runs commands straight from the outbox. A step claims as many as there is room for, and renews the claims it holds. */
+/** Runs commands straight from the outbox. A step claims as many as there soon will be room for, and renews the claims it holds. */
 export class Outbox implements Loop {
   readonly name = 'outbox';
   readonly wakesOn = 'outbox';
   readonly #engine: Engine;
   readonly #generations: Generations;
-  readonly #running = new Map<Claim, Promise<void>>();
+  readonly #running = new Map<ClaimedCommand, Promise<void>>();
+  readonly #ahead = new ClaimedAhead();
+  readonly #givingBack = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
   /** With no room, a call is only for renewing claims. */
   #renewAt = 0;
@@ -40,48 +43,74 @@ export class Outbox implements Loop {
   }
 
   async #claim(): Promise<number> {
-    const { storage, rules, wakeups } = this.#engine;
+    const { storage, rules } = this.#engine;
     const senders = [...rules.values()].filter(({ spec }) => spec.sends.length > 0);
     const delay = Math.min(
       ...senders.map(({ settings }) => Math.min(settings.pollingInterval, settings.leaseTimeout / RENEWALS)),
     );
     if (senders.length === 0) return delay;
 
-    const limit = commandConcurrency(this.#engine);
+    for (const command of this.#ahead.takeOlder(MAX_WAIT)) this.#giveBack(command);
+    const limit = this.#room + this.#ahead.wanted;
     const pause = this.#renewAt - performance.now();
-    if (this.#running.size >= limit && pause > 0) return pause;
+    if (limit === 0 && pause > 0) return this.#sooner(pause);
     this.#renewAt = performance.now() + delay;
 
     const { commands, more } = await storage.claimCommands({
       claim: randomUUID(),
-      limit: Math.max(0, limit - this.#running.size),
+      limit,
       sagas: senders.map(({ type, settings }) => ({
         sagaType: type,
         generation: this.#generations.get(type) as number,
         leaseTimeout: settings.leaseTimeout,
       })),
-      renew: [...this.#running.keys()],
+      renew: [...this.#running.keys(), ...this.#ahead.commands].map(({ seq, claim, sagaType }) => ({
+        seq,
+        claim,
+        sagaType,
+      })),
     });
-    for (const command of commands) {
-      const { seq, claim, sagaType } = command;
-      const held = { seq, claim, sagaType };
-      const run = new CommandRun(
-        this.#engine,
-        command,
-        this.#generations.get(sagaType) as number,
-        this.#stopping.signal,
-      ).run();
-      this.#running.set(held, run);
-      run.then(() => {
-        this.#running.delete(held);
-        wakeups.emit('outbox');
-      });
-    }
-    return more && this.#running.size < limit ? 0 : delay;
+    this.#ahead.add(commands);
+    this.#fill();
+    return more && this.#room > 0 ? 0 : this.#sooner(delay);
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort();
-    await Promise.all(this.#running.values());
+    for (const command of this.#ahead.takeOlder(0)) this.#giveBack(command);
+    await Promise.all([...this.#running.values(), ...this.#givingBack]);
+  }
+
+  get #room(): number {
+    return Math.max(0, commandConcurrency(this.#engine) - this.#running.size);
+  }
+
+  /** Commands that wait must be given back in time. */
+  #sooner(delay: number): number {
+    return this.#ahead.commands.length > 0 ? Math.min(delay, MAX_WAIT) : delay;
+  }
+
+  #fill(): void {
+    while (this.#room > 0 && !this.#stopping.signal.aborted) {
+      const command = this.#ahead.take();
+      if (!command) return;
+      const run = this.#run(command, this.#stopping.signal).then(() => {
+        this.#running.delete(command);
+        this.#ahead.noteFinished();
+        this.#fill();
+        this.#engine.wakeups.emit('outbox');
+      });
+      this.#running.set(command, run);
+    }
+  }
+
+  /** A run that is told to stop before it begins only ends its claim. */
+  #giveBack(command: ClaimedCommand): void {
+    const run: Promise<void> = this.#run(command, AbortSignal.abort()).then(() => void this.#givingBack.delete(run));
+    this.#givingBack.add(run);
+  }
+
+  #run(command: ClaimedCommand, stop: AbortSignal): Promise<void> {
+    return new CommandRun(this.#engine, command, this.#generations.get(command.sagaType) as number, stop).run();
   }
 }

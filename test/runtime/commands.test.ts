@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { expect, it } from 'vitest';
 import { NonRetryableError, SagalineError } from '../../lib/index.js';
 import { byDialect, createDatabase, describeServer, native } from '../support/database.js';
@@ -31,6 +32,38 @@ describeServer('commands', () => {
     await app.publish(range(6).flatMap((n) => range(8).map((id) => began(id, `do ${2 * n} ${2 * n + 1}`))));
     await app.drain();
     for (const id of range(8)) expect(await booked(id)).toEqual(range(12).map(String));
+  });
+
+  it('gives back the commands it claimed ahead when its handlers turn slow, so that another worker runs them', async () => {
+    const held = gate();
+    let calls = 0;
+    const { db, app, on } = await sending(
+      { run: () => ++calls > 40 && held.pass() },
+      { 'saga.consumer.lease-timeout': '1h' },
+    );
+    await app.publish(range(200).map((id) => began(id, 'do a')));
+    app.start();
+    await held.entered;
+    await expect.poll(() => calls).toBe(44);
+
+    (await openRecorder(db, { on })).start();
+
+    await expect.poll(async () => (await outbox(db)).length).toBe(4);
+    held.open();
+  });
+
+  it('leaves no claim behind when it stops among quick handlers', async () => {
+    const held = gate();
+    let calls = 0;
+    const run = (_, { signal }) => ++calls > 40 && Promise.race([held.pass(), once(signal, 'abort')]);
+    const { db, app } = await sending({ run });
+    await app.publish(range(200).map((id) => began(id, 'do a')));
+    app.start();
+    await held.entered;
+
+    await app.close();
+
+    expect(await db.query('select seq from sagaline_outbox where claim is not null')).toEqual([]);
   });
 
   it("rolls a failed attempt's writes and events back, and keeps the command's id", async () => {
