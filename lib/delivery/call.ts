@@ -35,7 +35,7 @@ export interface Effects {
   readonly commands: Envelope[];
   readonly events: Envelope[];
   /** The last word on each deadline, by `deadlineSlot`. One without `dueAt` is cancelled. */
-  readonly deadlines: Map<string, NewDeadline | DeadlineRef>;
+  deadlines: Map<string, NewDeadline | DeadlineRef> | undefined;
   readonly secondKeys: string[];
   ends: boolean;
 }
@@ -134,7 +134,7 @@ class Context implements SagaContext {
     if (this.#call.ended) refuse('An ended instance cannot schedule a deadline. Send a command instead.');
     const ref = this.#deadline(name, options);
     const { rules, now } = this.#call;
-    this.#open().deadlines.set(deadlineSlot(name, ref.key), {
+    this.#setDeadline({
       type: name,
       key: ref.key,
       id: this.#tools.newId(),
@@ -146,8 +146,7 @@ class Context implements SagaContext {
 
   readonly cancel: SagaContext['cancel'] = (name, options) => {
     checkOptions('ctx.cancel', options, ['key']);
-    const ref = this.#deadline(name, options ?? {});
-    this.#open().deadlines.set(deadlineSlot(name, ref.key), ref);
+    this.#setDeadline(this.#deadline(name, options ?? {}));
   };
 
   readonly associate: SagaContext['associate'] = (name, value) => {
@@ -164,9 +163,15 @@ class Context implements SagaContext {
       : this.#effects;
   }
 
+  #setDeadline(deadline: NewDeadline | DeadlineRef): void {
+    const effects = this.#open();
+    effects.deadlines ??= new Map();
+    effects.deadlines.set(deadlineSlot(deadline.type, deadline.key), deadline);
+  }
+
   #metadata(): Metadata {
     const { id, metadata } = this.#call.message;
-    this.#inherited ??= causedBy(id, JSON.parse(metadata));
+    this.#inherited ??= causedBy(id, metadata === '{}' ? {} : JSON.parse(metadata));
     return this.#inherited;
   }
 
@@ -197,20 +202,21 @@ class Context implements SagaContext {
 // An id, a type and the punctuation around them.
 const ROW_OVERHEAD = 100;
 
+function addRow(bytes: number, row: Envelope | DeadlineRef): number {
+  return bytes + ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
+}
+
 function sizeOf(state: State, { commands, events, deadlines, secondKeys }: Effects): number {
-  let bytes = Buffer.byteLength(state.json);
+  let bytes = events.reduce(addRow, commands.reduce(addRow, Buffer.byteLength(state.json)));
+  if (deadlines) for (const deadline of deadlines.values()) bytes = addRow(bytes, deadline);
   for (const key of secondKeys) bytes += ROW_OVERHEAD + Buffer.byteLength(key);
-  for (const rows of [commands, events, deadlines.values()]) {
-    for (const row of rows)
-      bytes += ROW_OVERHEAD + ('data' in row ? Buffer.byteLength(row.data) + Buffer.byteLength(row.metadata) : 0);
-  }
   checkBytes('What this message writes', bytes, LIMITS.stepBytes);
   return bytes;
 }
 
 /** Runs a handler and gathers its effects. It never throws, and gives a promise only if the handler does. */
 export function callHandler(call: Call, tools: CallTools): CallResult | Promise<CallResult> {
-  const effects: Effects = { commands: [], events: [], deadlines: new Map(), secondKeys: [], ends: false };
+  const effects: Effects = { commands: [], events: [], deadlines: undefined, secondKeys: [], ends: false };
   const context = new Context(call, tools, effects);
   const fail = (thrown: unknown): CallResult => ({ error: toError(thrown) });
   const succeed = (returned: unknown): CallResult => {

@@ -81,12 +81,23 @@ export async function deliver(rules: SagaRules, now: number, turns: readonly Tur
   } finally {
     await Promise.all(inFlight.values());
   }
-  return { taken, changes: new Map([...runs].map(([subject, run]) => [subject, run.changes()])) };
+  const changes = new Map<Subject, InstanceChanges>();
+  for (const run of runs.values()) changes.set(run.subject, run.changes());
+  return { taken, changes };
 }
 
-/** The changes that set a subject's messages aside untried, for when its results cannot be committed. */
-export function setAside(rules: SagaRules, now: number, subject: Subject, turns: readonly Turn[]): InstanceChanges {
-  const run = new InstanceRun(rules, subject, now);
-  for (const turn of turns) if (turn.subject === subject && turn.message) run.offer(turn.message);
-  return run.changes();
+/** Gives the changes that set a subject's messages aside untried, for when its results cannot be committed. */
+export function setAside(rules: SagaRules, now: number, turns: readonly Turn[]): (subject: Subject) => InstanceChanges {
+  let runs: Map<Subject, InstanceRun> | undefined;
+  return (wanted) => {
+    if (!runs) {
+      runs = new Map();
+      for (const { subject, message } of turns) {
+        const run = runs.get(subject) ?? new InstanceRun(rules, subject, now);
+        runs.set(subject, run);
+        if (message) run.offer(message);
+      }
+    }
+    return (runs.get(wanted) as InstanceRun).changes();
+  };
 }

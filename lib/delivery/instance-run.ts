@@ -84,17 +84,8 @@ export class InstanceRun {
     const ready = this.#pick();
     const { sagaId, secondKey, partition } = this.subject;
     const { added, updated, removed } = this.#queue.changes((entry) => this.#standingOf(entry, entry === ready));
-    // Much cheaper than a spread, for an object made once for each instance of a page.
-    return Object.assign(this.#journal.written(), {
-      sagaId,
-      secondKey,
-      partition,
-      added,
-      updated,
-      removed,
-      moved: this.#moved,
-      failures: this.#failures,
-    });
+    const [moved, failures] = [this.#moved, this.#failures];
+    return this.#journal.changes({ sagaId, secondKey, partition, added, updated, removed, moved, failures });
   }
 
   #apply(entry: Entry, result: Success, opens: boolean): undefined {
@@ -134,6 +125,7 @@ export class InstanceRun {
       const { dueAt } = blocker.standing;
       return !this.#resting && dueAt !== null && dueAt <= this.#now ? blocker : undefined;
     }
+    if (!this.#queue.hasHeld) return this.#queue.head('main');
     const held = this.#queue.heldHeads();
     // Holds end last: while the main lane has anything, it may be the start.
     return (

@@ -1,24 +1,14 @@
 import type { Envelope } from '../definition/envelope.js';
 import { readSecondKey } from './address.js';
-import { deadlineSlot, type Success } from './call.js';
+import { deadlineSlot, type Effects, type Success } from './call.js';
 import type { Phase } from './fate.js';
 import type { DeadlineRef, Incoming, Instance, InstanceChanges, NewDeadline, SkipReason, Step } from './model.js';
 import type { State } from './state.js';
 
-type Written = Pick<
+/** The part of an instance's changes that its steps did not write. */
+type Unwritten = Pick<
   InstanceChanges,
-  | 'before'
-  | 'saved'
-  | 'restarted'
-  | 'steps'
-  | 'commands'
-  | 'events'
-  | 'associated'
-  | 'consumed'
-  | 'cleared'
-  | 'cancelled'
-  | 'scheduled'
-  | 'deadLetteredCommands'
+  'sagaId' | 'secondKey' | 'partition' | 'added' | 'updated' | 'removed' | 'moved' | 'failures'
 >;
 
 const isScheduled = (deadline: NewDeadline | DeadlineRef): deadline is NewDeadline => 'dueAt' in deadline;
@@ -39,7 +29,7 @@ function describe({ commands, events, deadlines, secondKeys, ends }: Success, op
     showList('sent', commands, showMessage) +
     showList('published', events, showMessage) +
     showList('associated', secondKeys, showKey);
-  if (!ends && deadlines.size > 0) {
+  if (!ends && deadlines) {
     const changed = [...deadlines.values()];
     parts += showList('scheduled', changed.filter(isScheduled), showDeadline);
     parts += showList(
@@ -61,10 +51,10 @@ export class Journal {
   readonly #steps: Step[] = [];
   readonly #commands: Envelope[] = [];
   readonly #events: InstanceChanges['events'][number][] = [];
-  readonly #deadlines = new Map<string, NewDeadline | DeadlineRef>();
   readonly #consumed: Incoming[] = [];
   readonly #deadLetteredCommands: Incoming[] = [];
   #associated: InstanceChanges['associated'][number][] = [];
+  #deadlines: Effects['deadlines'];
   #cleared = false;
   #applied = false;
   #restarted = false;
@@ -77,7 +67,7 @@ export class Journal {
 
   /** Whether an earlier step of this page cancelled or moved a stored deadline. */
   hasCancelled({ type, key }: Incoming): boolean {
-    return this.#cleared || this.#deadlines.has(deadlineSlot(type, key));
+    return this.#cleared || (this.#deadlines?.has(deadlineSlot(type, key)) ?? false);
   }
 
   apply(message: Incoming, result: Success, opens: boolean): void {
@@ -92,11 +82,14 @@ export class Journal {
     if (message.topic === 'deadline') this.#consumed.push(message);
     for (const command of result.commands) this.#commands.push(command);
     for (const event of result.events) this.#events.push({ ...event, causeId: message.id });
-    for (const [slot, deadline] of result.deadlines) this.#deadlines.set(slot, deadline);
+    for (const [slot, deadline] of result.deadlines ?? []) {
+      this.#deadlines ??= new Map();
+      this.#deadlines.set(slot, deadline);
+    }
     if (result.ends && this.phase === 'active') {
       this.phase = 'ended';
       this.#cleared = true;
-      this.#deadlines.clear();
+      this.#deadlines = undefined;
     }
     this.#steps.push({
       message,
@@ -115,10 +108,19 @@ export class Journal {
     this.#steps.push({ message, skipped: reason, state: null, detail, orphan: this.phase === 'missing' });
   }
 
-  written(): Written {
+  // One literal: a spread would cost more than the handler.
+  changes({ sagaId, secondKey, partition, added, updated, removed, moved, failures }: Unwritten): InstanceChanges {
     const { state } = this;
-    const deadlines = [...this.#deadlines.values()];
+    const deadlines = this.#deadlines ? [...this.#deadlines.values()] : [];
     return {
+      sagaId,
+      secondKey,
+      partition,
+      added,
+      updated,
+      removed,
+      moved,
+      failures,
       before: this.#before,
       saved:
         this.#applied && state

@@ -14,7 +14,8 @@ export const WAITING: Standing = {
   deadly: false,
 };
 
-const LANES: readonly Lane[] = ['main', ...TOPICS];
+const MAIN: readonly Lane[] = ['main'];
+const LANES: readonly Lane[] = [...MAIN, ...TOPICS];
 
 export interface Entry {
   readonly message: Incoming;
@@ -41,7 +42,7 @@ export class Queue {
   #count = 0;
 
   constructor(stored: readonly Undelivered[]) {
-    for (const row of stored.toSorted((a, b) => a.seq - b.seq)) {
+    for (const row of stored.length > 1 ? stored.toSorted((a, b) => a.seq - b.seq) : stored) {
       this.#lanes[row.standing.lane].push({
         message: row.message,
         stored: row,
@@ -61,13 +62,12 @@ export class Queue {
 
   /** The first entry of each topic's lane, oldest first. */
   heldHeads(): Entry[] {
-    if (!this.#hasHeld()) return [];
     return TOPICS.flatMap((topic) => this.head(topic) ?? []).sort((a, b) => a.order - b.order);
   }
 
   /** The failed or dead-lettered message that blocks the instance. Only a lane's head is ever attempted. */
   blocker(): Entry | undefined {
-    for (const lane of LANES) {
+    for (const lane of this.hasHeld ? LANES : MAIN) {
       const head = this.head(lane);
       if (head && hasFailed(head.standing)) return head;
     }
@@ -92,12 +92,12 @@ export class Queue {
       entry.standing = { ...entry.standing, heldSince: now };
   }
 
-  #hasHeld(): boolean {
+  get hasHeld(): boolean {
     return this.#lanes['event-store'].length + this.#lanes.capture.length > 0;
   }
 
   entries(): readonly Entry[] {
-    if (!this.#hasHeld()) return this.#lanes.main;
+    if (!this.hasHeld) return this.#lanes.main;
     return Object.values(this.#lanes)
       .flat()
       .sort((a, b) => a.order - b.order);

@@ -44,6 +44,10 @@ function guessId(binding: EventBinding, json: string): string | null {
   }
 }
 
+function ifWanted(binding: EventBinding | undefined, data: unknown): EventBinding | undefined {
+  return !binding?.when || binding.when(data) ? binding : undefined;
+}
+
 function routeEvent(rules: SagaRules, message: Incoming): Route {
   const bindings = rules.bindings.get(message.type);
   const any = bindings?.active ?? bindings?.afterEnd;
@@ -54,9 +58,8 @@ function routeEvent(rules: SagaRules, message: Incoming): Route {
   let afterEnd: EventBinding | undefined;
   try {
     data = decode(`The data of ${message.type}`, any.event.schema, message.data);
-    [active, afterEnd] = [bindings.active, bindings.afterEnd].map((binding) =>
-      !binding?.when || binding.when(data) ? binding : undefined,
-    );
+    active = ifWanted(bindings.active, data);
+    afterEnd = ifWanted(bindings.afterEnd, data);
   } catch (error) {
     return { kind: 'broken', reason: 'unreadable', sagaId: guessId(any, message.data), error: toError(error) };
   }

@@ -5,10 +5,10 @@ import type { InstanceChanges } from '../delivery/model.js';
 import type { Member } from '../storage/port/consumers.js';
 import type { ClaimedDeadline, DeadlineBatch, Postponement } from '../storage/port/deadlines.js';
 import { takeBarrier } from './barrier.js';
-import { commit } from './commit.js';
 import { type Engine, requireRules } from './engine.js';
 import type { HandlerRunner } from './handler-runner.js';
 import { load } from './load.js';
+import { splitCommit } from './split-commit.js';
 
 export interface Firing {
   readonly member: Member;
@@ -51,7 +51,7 @@ async function judge(
   const waiting: Postponement[] = [];
   const held = new Set<string>();
   for (const claimed of deadlines) {
-    const facts = { ...claimed, hasEarlier: claimed.hasEarlier || held.has(claimed.sagaId) };
+    const facts = held.has(claimed.sagaId) ? { ...claimed, hasEarlier: true } : claimed;
     const deadline = needsBarrier(facts) ? { ...facts, barrier } : facts;
     const reason = waitsFor(settings, deadline);
     if (!reason) {
@@ -114,13 +114,13 @@ export async function fireDeadlines(
 
   const unfired = new Set([...direct.slice(taken), ...unloaded].map(({ message }) => message?.id));
   for (const [subject, change] of changes) {
-    if (change.failures.length > 0) continue;
+    if (change.failures.length > 0 || change.added.length === 0) continue;
     for (const { message } of change.added) unfired.add(message.id);
     changes.set(subject, { ...change, added: [] } satisfies InstanceChanges);
   }
   const queued = turns.filter(({ subject }) => doubted.has(subject.sagaId));
-  for (const { subject } of queued)
-    if (!changes.has(subject)) changes.set(subject, setAside(rules, now, subject, queued));
+  const toQueue = setAside(rules, now, queued);
+  for (const { subject } of queued) if (!changes.has(subject)) changes.set(subject, toQueue(subject));
 
   for (const deadline of ready.filter(({ message }) => unfired.has(message.id))) {
     const isRunning = runner.holds(deadline.sagaId);
@@ -131,6 +131,6 @@ export async function fireDeadlines(
   if (postponed.length > 0) await engine.storage.postponeDeadlines(sagaType, postponed);
 
   const guards = { ...member, epoch, by: 'deadlines', partitions: [], quieted: [] } as const;
-  await commit(engine, guards, changes, { instead: () => undefined, refuse: () => {} });
+  await splitCommit(engine, guards, changes, { instead: () => undefined, refuse: () => {} });
   if (queued.length > 0) engine.wakeups.emit('consumers');
 }

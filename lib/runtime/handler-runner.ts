@@ -159,6 +159,7 @@ export class HandlerRunner {
 
   /** A result that is known without running the handler; null while the instance's last one still runs. */
   #recall(call: Call): CallResult | null | undefined {
+    if (this.#slow.size + this.#refused.size === 0) return undefined;
     const { sagaId, message } = call;
     const slow = this.#slow.get(sagaId);
     if (slow && !slow.result) return null;

@@ -79,8 +79,9 @@ export async function load(
   const { storage, ownStore } = engine;
   if (request.subjects.length === 0) return { subjects: [], deadlines: [] };
   const loaded = await storage.loadSubjects({ ...request, withInstances: !ownStore, maxBytes: storage.pageBytes });
+  if (!ownStore) return loaded;
   const ids = request.subjects.slice(0, loaded.subjects.length).flatMap(({ sagaId }) => sagaId ?? []);
-  if (!ownStore || ids.length === 0) return loaded;
+  if (ids.length === 0) return loaded;
 
   const found = (await findInOwnStore(engine, ownStore, request.sagaType, ids)).values();
   const subjects: LoadedSubjects['subjects'][number][] = [];

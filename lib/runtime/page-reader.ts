@@ -13,10 +13,12 @@ export interface Reading {
   readonly cohort: readonly number[] | null;
 }
 
-/** Whether a reading has the partition's next events. One that ends short of its checkpoints does not. */
-export function covers({ poll, cohort }: Reading, { partition, blocked, checkpoints }: Partition): boolean {
-  const endsShort = poll.through && !hasReached(poll.through, poll.heads) && hasReached(checkpoints, poll.through);
-  return !blocked && !endsShort && (cohort?.includes(partition) ?? true);
+/** The partitions whose next events a reading has. One that ends short of a partition's checkpoints does not. */
+export function covered({ poll: { partitions, through, heads }, cohort }: Reading): Partition[] {
+  return partitions.filter(({ partition, blocked, checkpoints }) => {
+    const endsShort = through && !hasReached(through, heads) && hasReached(checkpoints, through);
+    return !blocked && !endsShort && (cohort?.includes(partition) ?? true);
+  });
 }
 
 function toRound(groups: readonly Partition[][]): (number[] | null)[] {

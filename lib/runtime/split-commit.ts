@@ -17,20 +17,24 @@ export async function splitCommit(
   recovery: Recovery,
 ): Promise<boolean> {
   const { partitions, quieted, sagaType } = guards;
+  const rules = requireRules(engine, sagaType);
   const isWhole =
     !engine.storage.splitsCommits ||
     changes.size < MIN_CHANGES ||
     quieted.length > 0 ||
     // An event that goes by a second key changes one partition's instance and another's checkpoint.
-    requireRules(engine, sagaType).spec.keys.length > 0 ||
+    rules.spec.keys.length > 0 ||
     [...changes.values()].some(({ failures }) => failures.length > 0);
   if (isWhole) return commit(engine, guards, changes, recovery);
 
-  const middle = partitions[partitions.length >> 1]?.partition ?? 0;
+  // Deadlines name no partitions, and can be in any.
+  const middle = partitions[partitions.length >> 1]?.partition ?? rules.settings.partitions / 2;
   const halves = await Promise.allSettled(
     [true, false].map((isLow) => {
       const isIn = ({ partition }: { readonly partition: number }): boolean => partition < middle === isLow;
-      const own = new Map([...changes].filter(([subject]) => isIn(subject)));
+      const own = new Map<Subject, InstanceChanges>();
+      for (const subject of changes.keys())
+        if (isIn(subject)) own.set(subject, changes.get(subject) as InstanceChanges);
       return commit(engine, { ...guards, partitions: partitions.filter(isIn) }, own, recovery);
     }),
   );

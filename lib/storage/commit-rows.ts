@@ -88,7 +88,8 @@ function instanceRows(changes: readonly InstanceChanges[]): InstanceRow[] {
   return rows.sort(bySagaId);
 }
 
-function secondKeyChanges(changes: readonly InstanceChanges[]): CommitRows['secondKeys'] {
+function secondKeyChanges(all: readonly InstanceChanges[]): CommitRows['secondKeys'] {
+  const changes = all.filter(({ restarted, associated, secondKey }) => restarted || associated.length > 0 || secondKey);
   const freed = changes.flatMap(({ sagaId, restarted }) => (restarted ? [sagaId] : []));
   const claimed = changes.flatMap(({ sagaId, associated }) => associated.map((claim) => ({ sagaId, ...claim })));
   const touched = new Set([...changes, ...claimed].flatMap(({ secondKey }) => secondKey ?? []));

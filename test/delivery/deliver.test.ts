@@ -68,7 +68,7 @@ describe('delivering a page', () => {
   it('can set aside one instance untried', () => {
     const turns = turnsOf('aba');
 
-    const { saved, added } = setAside(rig(appends).rules, 0, turns[0].subject, turns);
+    const { saved, added } = setAside(rig(appends).rules, 0, turns)(turns[0].subject);
 
     expect([saved, added.map(({ message }) => message)]).toEqual([null, [turns[0].message, turns[2].message]]);
   });
