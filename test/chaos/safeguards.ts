@@ -77,7 +77,7 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   },
   'command-order': {
     cuts: [
-      [sql('commit_page'), 'case when first then moment end', 'moment'],
+      [sql('commit_page'), `4)::boolean then moment end`, `4)::boolean then moment else moment end`],
       [sql('claim_commands'), '\n    if found then', '\n    if false then'],
     ],
     faults: HARMLESS,

@@ -5,7 +5,7 @@ import { defineApp, OptimisticLockError, saga } from '../../lib/index.js';
 import { checkStartup } from '../../lib/runtime/engine.js';
 import { SCHEMA_SCRIPTS } from '../../lib/storage/schema-script.js';
 import { resolveTables } from '../../lib/storage/tables.js';
-import { byDialect, createDatabase, describePostgres, describeServer, tablesOf } from '../support/database.js';
+import { byDialect, createDatabase, describePostgres, describeServer, native, tablesOf } from '../support/database.js';
 import { open, openLoops, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Began, began, closed, Do, noted, recorderApp, recorderSaga, topics } from '../support/recorder.js';
 
@@ -13,6 +13,32 @@ const schemaScript = byDialect({ postgres: SCHEMA_SCRIPTS.postgresql, mysql: SCH
 const refusal = (text) => ({ code: 'startup', message: expect.stringMatching(text) });
 
 describeServer('tables', () => {
+  it.each(['a\x1eb', 'a\x1fb', '"a"', '"', 'a\tb\nc\\', 'null'])(
+    'keeps %j whole as a saga id, an event id, a command id, a deadline key and data',
+    async (text) => {
+      const ran = [];
+      function on(note, ctx) {
+        if (note !== text) return;
+        ctx.send(Do({ note }, { id: text }));
+        ctx.schedule('timeout', 0, { key: text, data: text });
+      }
+      const db = await createDatabase();
+      const app = await openRecorder(db, { on, run: (note, ctx) => ran.push([note, ctx.commandId, ctx.saga.id]) });
+      await app.publish([began('neighbour'), began(text)]);
+      await app.drain();
+
+      await app.publish([noted(text, text, { id: text }), noted('neighbour', 'after')]);
+      await app.drain();
+
+      expect(await app.seen(text)).toEqual(['began', text, `timeout:${text}`]);
+      expect(await app.seen('neighbour')).toEqual(['began', 'after']);
+      expect(ran).toEqual([[text, text, text]]);
+      expect(await db.query(native('select saga_id from sagaline_history where message_id = $1'), [text])).toEqual([
+        { saga_id: text },
+      ]);
+    },
+  );
+
   it('routes types to tables that can be read unquoted, and takes a reserved word', async () => {
     const db = await createDatabase();
     const routes = {

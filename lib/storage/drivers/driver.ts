@@ -13,7 +13,7 @@ export interface Listening {
   close(): void;
 }
 
-/** How many bytes of data fit in a row, a response and one argument. `responseBytes` is a multiple of `rowBytes`. */
+/** How many bytes of data fit in a row, a response and a call's arguments. `responseBytes` is a multiple of `rowBytes`. */
 export interface CallLimits {
   readonly rowBytes: number;
   readonly responseBytes: number;

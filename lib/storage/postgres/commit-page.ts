@@ -1,13 +1,60 @@
-import { commitRows } from '../commit-rows.js';
+import { commitRows, type InstanceRow } from '../commit-rows.js';
 import type { Commit } from '../port/consumers.js';
+import { toField, toLines } from './lines.js';
 import type { Sql } from './sql.js';
+
+/** The arguments `created` and `changed` of `save_instances`. */
+export function instanceLines(rows: readonly InstanceRow[]): string[] {
+  const isNew = ({ version }: InstanceRow): boolean => typeof version !== 'number';
+  return [rows.filter(isNew), rows.filter((row) => !isNew(row))].map((some) =>
+    toLines(some, (row) => [
+      toField(row.sagaId),
+      row.upgradeCount,
+      row.ended,
+      row.steps,
+      row.version,
+      row.restarted,
+      row.state,
+    ]),
+  );
+}
 
 export function commitPage(sql: Sql, commit: Commit): Promise<void> {
   const { changes, quieted, by, withInstances, ...guards } = commit;
+  const {
+    instances,
+    commands,
+    steps,
+    deadlines: { scheduled, ...deadlines },
+    ...rare
+  } = commitRows(commit);
   const { deadlineLocks } = sql.tables;
-  return sql.call('commit_page', {
-    ...guards,
-    lease: by === 'deadlines' && deadlineLocks ? { table: deadlineLocks.toLowerCase(), name: commit.sagaType } : null,
-    ...commitRows(commit),
-  });
+  const lease =
+    by === 'deadlines' && deadlineLocks ? { table: deadlineLocks.toLowerCase(), name: commit.sagaType } : null;
+  return sql.value('{{commit_page}}($1::text::jsonb, $2::text, $3::text, $4::text, $5::text, $6::text)', [
+    JSON.stringify({ ...guards, lease, deadlines, ...rare }),
+    ...instanceLines(instances),
+    toLines(scheduled, (row) => [
+      toField(row.sagaId),
+      row.type,
+      toField(row.key),
+      row.partition,
+      row.dueAt,
+      row.id,
+      row.metadata,
+      row.data,
+    ]),
+    toLines(commands, (row) => [toField(row.sagaId), toField(row.id), row.type, row.first, row.metadata, row.data]),
+    toLines(steps, (row) => [
+      toField(row.sagaId),
+      toField(row.id),
+      row.type,
+      row.topic,
+      row.position,
+      row.skipped,
+      row.orphan,
+      row.state,
+      row.detail,
+    ]),
+  ]);
 }

@@ -1,23 +1,26 @@
-import type { Undelivered } from '../../delivery/model.js';
 import type { Loaded, LoadRequest } from '../port/consumers.js';
+import { toField, toLines } from './lines.js';
 import type { Sql } from './sql.js';
 
-type InstanceRow = [state: string, upgradeCount: number, ended: boolean, version: number];
+/** The fields after `queue` are empty or absent when there is no instance. */
+type Line = [queue: string, version: string, upgradeCount: string, ended: string, state: string];
 
-interface Result {
-  readonly subjects: [InstanceRow | null, Undelivered[]][];
-  readonly deadlines: string[];
+function toSubject([queue, version, upgradeCount, ended, state]: Line): Loaded['subjects'][number] {
+  return {
+    instance: version
+      ? { state, upgradeCount: Number(upgradeCount), ended: ended === 't', version: Number(version) }
+      : null,
+    undelivered: queue ? JSON.parse(queue) : [],
+  };
 }
 
-export async function loadSubjects(sql: Sql, request: LoadRequest): Promise<Loaded> {
+export async function loadSubjects(sql: Sql, { subjects, deadlines, ...request }: LoadRequest): Promise<Loaded> {
   const table = request.withInstances ? sql.tables.instances.get(request.sagaType)?.toLowerCase() : null;
-  const wanted = request.subjects.map(({ sagaId, secondKey, seq, run }) => ({ sagaId, secondKey, seq, run }));
-  const { subjects, deadlines } = await sql.call<Result>('load_subjects', { ...request, subjects: wanted, table });
-  return {
-    subjects: subjects.map(([row, undelivered]) => ({
-      instance: row && { state: row[0], upgradeCount: row[1], ended: row[2], version: row[3] },
-      undelivered,
-    })),
-    deadlines,
-  };
+  const [stillSet, lines] = await sql.lines<string[], Line>(
+    'load_subjects',
+    { ...request, table },
+    toLines(subjects, ({ sagaId, secondKey, seq, run }) => [toField(sagaId), toField(secondKey ?? null), seq, run]),
+    toLines(deadlines, ({ sagaId, type, key, id }) => [toField(sagaId), type, toField(key), id]),
+  );
+  return { subjects: lines.map(toSubject), deadlines: stillSet };
 }

@@ -17,6 +17,7 @@ const CHURN = 'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold =
 // planner walk the index and search the given rows instead.
 const INDEXED = ['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'enable_bitmapscan', 'jit']
   .map((setting) => `set ${setting} = off`)
+  .concat('set plan_cache_mode = force_generic_plan')
   .join(' ');
 
 /**

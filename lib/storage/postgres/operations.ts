@@ -1,6 +1,7 @@
 import type { Operations } from '../port/storage.js';
 import { NUMBERING_BATCH } from '../port/topics.js';
 import { toReport } from '../schema-state.js';
+import { claimDeadlines } from './claim-deadlines.js';
 import { commitPage } from './commit-page.js';
 import { controlOperations } from './control/index.js';
 import { holdDeadlineLeases, releaseDeadlineLeases } from './deadline-leases.js';
@@ -9,7 +10,6 @@ import { readSchemaState } from './inspect-schema.js';
 import { loadSubjects } from './load-subjects.js';
 import { migrate } from './migrate.js';
 import { readBlocking } from './read-blocking.js';
-import { readLowestCheckpoints } from './read-lowest-checkpoints.js';
 import { readPage } from './read-page.js';
 import { readStream } from './read-stream.js';
 import { recordAttempt, recordCommandAttempt } from './record-attempt.js';
@@ -49,7 +49,7 @@ export const operations: Implementation<Operations> = {
 
   holdDeadlineLeases,
   releaseDeadlineLeases,
-  claimDeadlines: (sql, request) => sql.call('claim_deadlines', request),
+  claimDeadlines,
   postponeDeadlines: (sql, sagaType, deadlines) => sql.call('postpone_deadlines', { sagaType, deadlines }),
 
   claimCommands: (sql, request) => sql.call('claim_commands', request),
@@ -57,7 +57,7 @@ export const operations: Implementation<Operations> = {
   settleCommand: (sql, { seq, claim, sagaType }, generation, settlement) =>
     sql.call('settle_command', { seq, claim, sagaType, generation, ...settlement }),
 
-  readLowestCheckpoints,
+  readLowestCheckpoints: (sql, sagaType) => sql.value('{{lowest_checkpoints}}($1::text)', [sagaType]),
   removeEnded: (sql, request) => sql.call('remove_ended', request),
   removeOrphanSteps: (sql, sagaType, before, limit) => sql.call('remove_orphan_steps', { sagaType, before, limit }),
   removeCaptured: (sql, age, limit) => sql.call('remove_captured', { age, limit }),

@@ -29,14 +29,13 @@ export class Parts {
 
   async #withArguments(template: string, params: unknown[]): Promise<unknown[]> {
     const { requestBytes } = this.#limits;
-    const index = params.findIndex(
-      (value) =>
-        typeof value === 'string' &&
-        value.length * MAX_GROWTH > requestBytes &&
-        Buffer.byteLength(JSON.stringify(value)) > requestBytes,
-    );
-    if (index < 0) return this.#run(template, params);
+    const lengths = params.map((value) => (typeof value === 'string' ? value.length : 0));
+    const fits =
+      lengths.reduce((sum, length) => sum + length, 0) * MAX_GROWTH <= requestBytes ||
+      Buffer.byteLength(JSON.stringify(params)) <= requestBytes;
+    if (fits) return this.#run(template, params);
 
+    const index = lengths.indexOf(Math.max(...lengths));
     const id = randomUUID();
     const bytes = Buffer.from(params[index] as string);
     const count = Math.ceil(bytes.length / requestBytes);

@@ -1,39 +1,15 @@
 import type { Topic } from '../../definition/message.js';
-import type { IncomingEvent, Positions } from '../../delivery/model.js';
+import type { IncomingEvent } from '../../delivery/model.js';
 import type { PageRequest, Poll } from '../port/consumers.js';
 import type { Sql } from './sql.js';
 
-/** Every column is null when there are no events. */
-type Columns = [
-  topics: Topic[] | null,
-  positions: number[],
-  ids: string[],
-  types: string[],
-  data: string[],
-  metadata: string[],
-  times: number[],
-];
+type Line = [topic: Topic, position: string, time: string, type: string, id: string, metadata: string, data: string];
 
-interface Result extends Omit<Poll, 'events' | 'through'> {
-  readonly page: { readonly events: Columns; readonly through: Positions } | null;
-}
-
-function toEvents([topics, positions, ids, types, data, metadata, times]: Columns): IncomingEvent[] {
-  return (topics ?? []).map(
-    (topic, at) =>
-      ({
-        topic,
-        position: positions[at],
-        id: ids[at],
-        type: types[at],
-        data: data[at],
-        metadata: metadata[at],
-        time: times[at],
-      }) as IncomingEvent,
-  );
+function toEvent([topic, position, time, type, id, metadata, data]: Line): IncomingEvent {
+  return { topic, position: Number(position), id: JSON.parse(id), type, data, metadata, time: Number(time) };
 }
 
 export async function readPage(sql: Sql, request: PageRequest): Promise<Poll> {
-  const { page, ...poll } = await sql.call<Result>('read_page', request);
-  return { ...poll, events: page ? toEvents(page.events) : [], through: page?.through ?? null };
+  const [poll, lines] = await sql.lines<Omit<Poll, 'events'>, Line>('read_page', request);
+  return { ...poll, events: lines.map(toEvent) };
 }

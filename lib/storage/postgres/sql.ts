@@ -4,10 +4,16 @@ import type { ImplementationOn } from '../assemble.js';
 import type { CallLimits } from '../drivers/driver.js';
 import { ConflictError, fromContention, KeyTakenError, StaleError } from '../errors.js';
 import type { Tables } from '../tables.js';
+import { fromLines } from './lines.js';
 import { render } from './names.js';
 import { Parts } from './parts.js';
 
 export type Implementation<Port> = ImplementationOn<Sql, Port>;
+
+/** The statement around a result's column. */
+type Select = (column: string) => string;
+
+const selectValue: Select = (column) => `select ${column} as result`;
 
 function translate(error: unknown): unknown {
   const { code, message } = error as { code?: string; message: string };
@@ -18,7 +24,7 @@ function translate(error: unknown): unknown {
   return fromContention(error);
 }
 
-/** Runs templates on one connection. Results travel as JSON text, so no driver's type parsers affect them. */
+/** Runs templates on one connection. Results travel as text, so no driver's type parsers affect them. */
 export class Sql {
   readonly tables: Tables;
   readonly #connection: Transaction;
@@ -46,7 +52,7 @@ export class Sql {
 
   /** The value of one JSON expression. */
   async value<T>(expression: string, params: unknown[] = [], table?: string): Promise<T> {
-    return this.#json((column) => `select ${column} as result`, expression, params, table);
+    return this.#json(selectValue, expression, params, table);
   }
 
   /** The rows of a select, or of a write with `returning`. */
@@ -60,11 +66,23 @@ export class Sql {
     return this.value(`{{${name}}}($1::text::jsonb)`, [JSON.stringify(args)]);
   }
 
-  async #json<T>(select: (column: string) => string, json: string, params: unknown[], table?: string): Promise<T> {
-    const text = `(${json})::text`;
-    const result = this.#limits
-      ? await new Parts((...call) => this.run(...call, table), this.#limits).text(select, text, params)
+  /** Calls a function that takes a JSON object and `texts`, and gives lines. */
+  async lines<Head, Fields extends string[]>(
+    name: string,
+    args: object,
+    ...texts: string[]
+  ): Promise<[Head, Fields[]]> {
+    const call = `{{${name}}}($1::text::jsonb${texts.map((_, index) => `, $${index + 2}::text`).join('')})`;
+    return fromLines((await this.#text(selectValue, call, [JSON.stringify(args), ...texts])) as string);
+  }
+
+  async #json<T>(select: Select, json: string, params: unknown[], table?: string): Promise<T> {
+    return JSON.parse((await this.#text(select, `(${json})::text`, params, table)) || 'null');
+  }
+
+  async #text(select: Select, text: string, params: unknown[], table?: string): Promise<string | null> {
+    return this.#limits
+      ? new Parts((...call) => this.run(...call, table), this.#limits).text(select, text, params)
       : ((await this.run(select(text), params, table))[0] as { result: string | null }).result;
-    return JSON.parse(result || 'null');
   }
 }

@@ -1,6 +1,9 @@
 -- Commits all that a page decided, or raises and commits nothing.
 -- SG001: the page is stale. SG002: the instances that the message lists were saved by someone else.
-create or replace function {{commit_page}}(args jsonb) returns void language plpgsql {{$indexed}} as $$
+-- A line of `commands` is: saga id, id, type, first, metadata, data.
+-- One of `steps` is: saga id, message id, type, topic, position, skipped, orphan, state, detail.
+create or replace function {{commit_page}}(args jsonb, created text, changed text, scheduled text, commands text, steps text)
+returns void language plpgsql {{$indexed}} as $$
 declare
   of_type text := args->>'sagaType';
   consumer {{consumers}} := {{lock_consumer}}(of_type, args->'halt' <> 'null');
@@ -45,11 +48,9 @@ begin
   end if;
 
   -- Instances first: their row locks put one instance's commands and steps in commit order.
-  if args->'instances' <> '[]' then
-    conflicts := {{save_instances}}(consumer.instance_table, of_type, args->'instances');
-  end if;
+  conflicts := {{save_instances}}(consumer.instance_table, of_type, created, changed);
   if conflicts is null then
-    conflicts := {{write_deadlines}}(of_type, args->'deadlines', moment);
+    conflicts := {{write_deadlines}}(of_type, args->'deadlines', scheduled, moment);
   end if;
   if conflicts is not null then
     raise exception using errcode = 'SG002', message = 'Saved by someone else: ' || conflicts::text;
@@ -57,10 +58,11 @@ begin
 
   undelivered := {{write_undelivered}}(of_type, args->'undelivered');
 
-  if args->'commands' <> '[]' then
-    insert into {{outbox}} (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
-    select id, of_type, "sagaId", type, data, metadata, moment, case when first then moment end
-    from jsonb_to_recordset(args->'commands') g (id text, "sagaId" text, type text, data text, metadata text, first boolean);
+  if commands <> '' then
+    insert into {{outbox}} (saga_type, saga_id, id, type, due_at, metadata, data, sent_at)
+    select of_type, {{unquote}}(split_part(line, E'\x1f', 1)), {{unquote}}(split_part(line, E'\x1f', 2)), split_part(line, E'\x1f', 3),
+      case when split_part(line, E'\x1f', 4)::boolean then moment end, split_part(line, E'\x1f', 5), split_part(line, E'\x1f', 6), moment
+    from string_to_table(commands, E'\x1e') line;
   end if;
 
   if args->'deadLetteredCommands' <> '[]' then
@@ -74,10 +76,9 @@ begin
     perform {{store_events}}(args->'events');
   end if;
 
-  insert into {{history}} (saga_type, saga_id, message_id, type, topic, position, recorded_at, skipped, state, detail, orphan)
-  select of_type, "sagaId", id, type, topic, position, moment, skipped, state, detail, orphan is true
-  from jsonb_to_recordset(args->'steps') g (
-    "sagaId" text, id text, type text, topic text, position bigint, skipped text, state text, detail text, orphan boolean);
+  insert into {{history}} (saga_type, saga_id, message_id, type, topic, position, skipped, orphan, state, detail, recorded_at)
+  select of_type, {{unquote}}(f[1]), {{unquote}}(f[2]), f[3], f[4], f[5]::bigint, f[6], f[7] is not null, f[8], f[9], moment
+  from (select string_to_array(line, E'\x1f', '') from string_to_table(steps, E'\x1e') line offset 0) g (f);
 
   -- A deadline that could not take effect here goes on in its instance's queue.
   if args->'queued' <> '[]' then

@@ -1,5 +1,6 @@
 -- A consumer's poll, in one snapshot: its standing, its partitions, what is due and the next events. It writes nothing.
-create or replace function {{read_page}}(args jsonb) returns json language plpgsql stable {{$indexed}} as $$
+-- Gives a line of JSON, then the lines of `read_events`.
+create or replace function {{read_page}}(args jsonb) returns text language plpgsql stable {{$indexed}} as $$
 declare
   of_type text := args->>'sagaType';
   me text := args->>'worker';
@@ -11,7 +12,8 @@ declare
   owned integer[];
   after jsonb;
   due json;
-  page json;
+  lines text;
+  through json;
 begin
   select * into consumer from {{consumers}} where saga_type = of_type;
 
@@ -50,11 +52,11 @@ begin
 
     after := coalesce(nullif(args->'after', 'null'), after);
     if after <> '{}' and after <> heads then
-      page := {{read_events}}(consumer, after, heads, max_rows, (args->>'maxBytes')::integer);
+      select * into lines, through from {{read_events}}(consumer, after, heads, max_rows, (args->>'maxBytes')::integer);
     end if;
   end if;
 
-  return json_build_object(
+  return concat_ws(E'\x1e', json_build_object(
     'now', {{to_ms}}(moment),
     -- The snapshot was taken after the transaction began, so it holds all that had committed by then.
     'snapshotAt', {{to_ms}}(date_trunc('milliseconds', transaction_timestamp())),
@@ -64,6 +66,6 @@ begin
     'unnumbered', (select true from {{unnumbered}} order by topic desc, seq desc limit 1) is not null,
     'workers', (select count(*) from {{workers}} where saga_type = of_type and expires_at > moment),
     'free', (select count(*) from {{partitions}} where saga_type = of_type and (owner is null or expires_at <= moment)),
-    'partitions', coalesce(partitions, '[]'), 'due', coalesce(due, '[]'), 'page', page);
+    'partitions', coalesce(partitions, '[]'), 'due', coalesce(due, '[]'), 'through', through), lines);
 end
 $$;

@@ -16,10 +16,8 @@ begin
     if consumer.paused then
       -- Nothing moves its checkpoints, so only events that it handles count.
       has_messages := exists (
-        select from (
-          select min(event_store_checkpoint) as event_store, min(capture_checkpoint) as capture from {{partitions}} where saga_type = of_type
-        ) c cross join lateral (values ('event-store', c.event_store), ('capture', c.capture)) t (topic, after)
-        join {{positions}} p on p.topic = t.topic and p.position > t.after
+        select from jsonb_each_text({{lowest_checkpoints}}(of_type)) t (topic, after)
+        join {{positions}} p on p.topic = t.topic and p.position > t.after::bigint
         where consumer.reads->p.topic ? p.type);
     else
       has_messages := exists (

@@ -15,13 +15,12 @@ begin
         -- A deploy reads again from the lowest checkpoint, and only history tells it what was delivered.
         and (
           select true from {{history}} h
-          where h.saga_type = $1 and h.saga_id = c.saga_id and h.position > ($5->h.topic)::bigint order by h.saga_id, h.seq limit 1) is null
+          where h.saga_type = $1 and h.saga_id = c.saga_id and h.position + 0 > ($5->h.topic)::bigint order by h.saga_id, h.seq limit 1) is null
       limit $4)
   $query$, case when is_own_store then 'select jsonb_array_elements_text($3)'
     else format('select saga_id from %I where saga_type = $1 and ended_at < $2 order by ended_at', consumer.instance_table) end
-  ) into removed using of_type, {{from_ms}}((args->>'before')::bigint), args->'sagaIds', (args->>'limit')::integer, (
-    select jsonb_build_object('event-store', min(event_store_checkpoint), 'capture', min(capture_checkpoint))
-    from {{partitions}} where saga_type = of_type);
+  ) into removed using of_type, {{from_ms}}((args->>'before')::bigint), args->'sagaIds', (args->>'limit')::integer, 
+    {{lowest_checkpoints}}(of_type);
 
   if removed <> '{}' then
     if not is_own_store then

@@ -1,32 +1,56 @@
 -- Saves instances that are at their expected versions, and gives the ids of those that are not.
--- A first version is random, so that a stale writer cannot overwrite a reused id.
-create or replace function {{save_instances}}(of_table text, of_type text, instances jsonb) returns jsonb
+-- A line is: id, upgrade count, ended, steps, version, restarted, state.
+create or replace function {{save_instances}}(of_table text, of_type text, created text, changed text) returns jsonb
 language plpgsql {{$indexed}} as $$
 declare
-  conflicts jsonb;
+  moment timestamptz := {{clock}}();
+  new_lines text[] := string_to_array(created, E'\x1e');
+  old_lines text[] := string_to_array(changed, E'\x1e');
+  inserted text[] := '{}';
+  updated text[] := '{}';
 begin
-  execute format($query$
-    with given as materialized (
-      select $1 as saga_type, * from jsonb_to_recordset($2) g ("sagaId" text, state text, "upgradeCount" integer, ended boolean, version bigint, steps integer, restarted boolean)
-    ), inserted as (
-      insert into %1$I (saga_type, saga_id, state, upgrade_count, version, updated_at, ended_at)
-      select $1, "sagaId", state::json, "upgradeCount", floor(random() * 1e12) + steps, $3, case when ended then $3 end
-      from given where version is null
-      on conflict do nothing
-      returning saga_id
-    ), updated as (
-      update %1$I i set state = g.state::json, upgrade_count = g."upgradeCount", version = g.version + g.steps, updated_at = $3,
-        ended_at = case when g.ended and g.restarted then $3 when g.ended then coalesce(i.ended_at, $3) end
-      from given g
-      where i.saga_type = any (array[g.saga_type]) and i.saga_id = g."sagaId" and g.version is not null and i.version = g.version
-      returning i.saga_id
-    )
-    select case when (select count(*) from inserted) + (select count(*) from updated) < jsonb_array_length($2) then (
-      select jsonb_agg(id) from (
-        select "sagaId" collate "C" from given except all (select saga_id from inserted union all select saga_id from updated)
-      ) missed (id)
-    ) end
-  $query$, of_table) into conflicts using of_type, instances, {{clock}}();
-  return conflicts;
+  -- A first version is random, so that a stale writer cannot overwrite a reused id.
+  if created <> '' then
+    execute format($query$
+      with saved as (
+        insert into %I (saga_type, saga_id, state, upgrade_count, version, updated_at, ended_at)
+        select $1, {{unquote}}(split_part(line, E'\x1f', 1)), split_part(line, E'\x1f', 7)::json, split_part(line, E'\x1f', 2)::integer,
+          floor(random() * 1e12) + split_part(line, E'\x1f', 4)::integer, $3, case when split_part(line, E'\x1f', 3)::boolean then $3 end
+        from unnest($2) line
+        on conflict do nothing
+        returning saga_id
+      )
+      select array(table saved)
+    $query$, of_table) into inserted using of_type, new_lines, moment;
+  end if;
+
+  if changed <> '' then
+    execute format($query$
+      with saved as (
+        update %I i set
+          state = split_part(line, E'\x1f', 7)::json, upgrade_count = split_part(line, E'\x1f', 2)::integer,
+          version = g.version + split_part(line, E'\x1f', 4)::integer, updated_at = $3,
+          ended_at = case when split_part(line, E'\x1f', 3)::boolean then
+            case when split_part(line, E'\x1f', 6) = 'true' then $3 else coalesce(i.ended_at, $3) end
+          end
+        from (
+          select array[$1] as types, {{unquote}}(split_part(line, E'\x1f', 1)) as saga_id, split_part(line, E'\x1f', 5)::bigint as version, line
+          from unnest($2) line offset 0
+        ) g
+        where i.saga_type = any (g.types) and i.saga_id = g.saga_id and i.version = g.version
+        returning i.saga_id
+      )
+      select array(table saved)
+    $query$, of_table) into updated using of_type, old_lines, moment;
+  end if;
+
+  if cardinality(inserted) + cardinality(updated) = cardinality(new_lines) + cardinality(old_lines) then
+    return null;
+  end if;
+  return (
+    select jsonb_agg(id) from (
+      select {{unquote}}(split_part(line, E'\x1f', 1)) collate "C" from unnest(new_lines || old_lines) line
+      except all select unnest(inserted || updated)
+    ) missed (id));
 end
 $$;

@@ -1,5 +1,6 @@
 -- A commit's deadline changes. Gives the ids of instances whose consumed deadline was no longer there.
-create or replace function {{write_deadlines}}(of_type text, changes jsonb, moment timestamptz) returns jsonb
+-- A line of `scheduled` is: saga id, name, key, partition, due at, id, metadata, data.
+create or replace function {{write_deadlines}}(of_type text, changes jsonb, scheduled text, moment timestamptz) returns jsonb
 language plpgsql {{$indexed}} as $$
 declare
   conflicts jsonb;
@@ -28,10 +29,11 @@ begin
     where d.saga_type = any (array[g.saga_type]) and (d.saga_id, d.name, d.key) = (g."sagaId", g.type, g.key);
   end if;
 
-  if changes->'scheduled' <> '[]' then
-    insert into {{$deadlines}} (saga_type, saga_id, name, key, id, partition, data, metadata, scheduled_at, due_at, check_at)
-    select of_type, "sagaId", type, key, id, partition, data, metadata, moment, {{from_ms}}("dueAt"), {{from_ms}}("dueAt")
-    from jsonb_to_recordset(changes->'scheduled') g ("sagaId" text, type text, key text, id text, partition integer, data text, metadata text, "dueAt" bigint)
+  if scheduled <> '' then
+    insert into {{$deadlines}} (saga_type, saga_id, name, key, partition, due_at, check_at, id, metadata, data, scheduled_at)
+    select of_type, {{unquote}}(f[1]), f[2], {{unquote}}(f[3]), f[4]::integer, {{from_ms}}(f[5]::bigint), {{from_ms}}(f[5]::bigint),
+      f[6], f[7], f[8], moment
+    from (select string_to_array(line, E'\x1f') from string_to_table(scheduled, E'\x1e') line offset 0) g (f)
     on conflict (saga_type, saga_id, name, key) do update set
       id = excluded.id, data = excluded.data, metadata = excluded.metadata, scheduled_at = moment,
       due_at = excluded.due_at, check_at = excluded.due_at, claims = 0, waits_for = null, waiting_since = null, barrier = null;

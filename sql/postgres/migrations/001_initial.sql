@@ -180,9 +180,10 @@ create table {{history}} (
   orphan boolean not null
 );
 
-create index on {{history}} (saga_type, saga_id, seq) where saga_id is not null;
+-- Every step writes to these two, and a first column that differs makes each comparison short.
+create index on {{history}} (saga_id, saga_type, seq) where saga_id is not null;
 
-create index on {{history}} (saga_type, topic, position) where position is not null;
+create index on {{history}} (position) where position is not null;
 
 create index on {{history}} (saga_type, recorded_at) where orphan;
 
