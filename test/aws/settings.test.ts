@@ -57,6 +57,17 @@ describePostgres('settings in SSM', () => {
     expect(await onColdStart()).toMatchObject([{ value: 8 }]);
   });
 
+  it('are named by health for as long as one is bad', async () => {
+    const { ssm, handlers } = await start();
+    const { request } = handlers(app);
+    const faults = async () =>
+      (await request('GET', '/actuator/health')).body.causes.filter(({ kind }) => kind === 'settings');
+    ssm.set(BATCH_SIZE, 'many');
+    expect(await faults()).toMatchObject([{ message: expect.stringContaining(BATCH_SIZE) }]);
+    ssm.set(BATCH_SIZE, '8');
+    await expect.poll(faults, { interval: 250 }).toEqual([]);
+  });
+
   it('fail a deploy with a reason that CloudFormation takes, however many are bad', async () => {
     const { ssm, handlers } = await start();
     for (let n = 0; n < 40; n++) ssm.set(`${PATH}/saga/unknown${n}`, '1');
