@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { bind } from '../../lib/storage/assemble.js';
 import { operations } from '../../lib/storage/mysql/operations.js';
+import { saveInstances } from '../../lib/storage/mysql/save-instances.js';
 import { Sql } from '../../lib/storage/mysql/sql.js';
 import { createDatabase, describeMysql } from '../support/database.js';
 import { openLoops, range } from '../support/engine.js';
@@ -22,6 +23,9 @@ const seed = (from, to) => {
     update sagaline_topics set head = ${to} where topic = 'capture';
     insert into saga_deadlines (saga_type, saga_id, name, key, id, "partition", data, metadata, scheduled_at, due_at, check_at)
     select 'recorder', n, 'timeout', '', n, n % 16, 'null', '{}', ${PAST}, ${PAST}, ${PAST} ${each};
+    insert into saga_instances select 'recorder', n, '{}', 0, 1, now(), null ${each};
+    insert into sagaline_history (saga_type, message_id, type, topic, position, recorded_at, orphan)
+    select 'recorder', n, 'Noted', 'capture', n, now(), true ${each};
     insert into sagaline_outbox (id, saga_type, saga_id, type, data, metadata, sent_at, due_at)
     select n, 'recorder', if(n > 100, 1, n), 'Do', '{}', '{}', now(), ${PAST} ${each} order by n;
     insert into sagaline_undelivered (saga_type, saga_id, partition, message_id, type, topic, data, metadata, time, set_aside_at, due_at)
@@ -41,6 +45,18 @@ const POLLS = {
   deadlines: (storage) => storage.claimDeadlines({ sagas: [{ ...member, maxRows: PAGE }], maxBytes: 1e6 }),
   outbox: (storage) =>
     storage.claimCommands({ claim: 'c', limit: PAGE, sagas: [{ ...member, leaseTimeout: 1000 }], renew: [] }),
+  save: (_, sql) =>
+    saveInstances(
+      sql,
+      { table: 'SAGA_INSTANCES', sagaType: 'recorder', now: 0 },
+      range(200).map((n) => ({ sagaId: `${n + 1}`, state: `${n}`, upgradeCount: 0, version: 1, steps: 1 })),
+    ),
+  saveOne: (_, sql) =>
+    saveInstances(sql, { table: 'SAGA_INSTANCES', sagaType: 'recorder', now: 0 }, [
+      { sagaId: '1', state: '1', upgradeCount: 0, version: 1, steps: 1 },
+    ]),
+  orphans: (storage) => storage.removeOrphanSteps('recorder', 0, PAGE),
+  step: (storage) => storage.findEventStep('recorder', 'capture', 1),
   work: (storage) => storage.readWork(['recorder']),
 };
 
@@ -58,7 +74,8 @@ describeMysql('poll cost', () => {
         const read = async () => (await tx.query(status)).rows.reduce((sum, { Value }) => sum + Number(Value), 0);
         await tx.query('begin');
         const before = await read();
-        await poll(bind(operations, new Sql(tx, engine.storage.tables)));
+        const sql = new Sql(tx, engine.storage.tables);
+        await poll(bind(operations, sql), sql);
         costs[name] = (await read()) - before;
         await tx.query('rollback');
       }
@@ -69,7 +86,7 @@ describeMysql('poll cost', () => {
     await db.query(seed(501, 10_000));
     const stale = await measure();
     await db.query(
-      'analyze table sagaline_positions, sagaline_capture, saga_deadlines, sagaline_outbox, sagaline_undelivered',
+      'analyze table sagaline_positions, sagaline_capture, saga_deadlines, sagaline_outbox, sagaline_undelivered, saga_instances, sagaline_history',
     );
     const fresh = await measure();
 

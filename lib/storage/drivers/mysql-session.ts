@@ -3,6 +3,7 @@ import type { PoolConnection, QueryError, ResultSetHeader } from 'mysql2';
 import { SagalineError } from '../../definition/errors.js';
 import { unavailable } from './driver.js';
 import type { Connections } from './mysql-pool.js';
+import { Verbatim } from './mysql-verbatim.js';
 
 /** A full disk, too many connections, a shutdown, a primary that has become a replica, and a connection ended by the server. */
 const OUTAGES = new Set([1021, 1040, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1203, 1317, 1836, 1927, 4031]);
@@ -13,7 +14,7 @@ function isOutage({ fatal, errno = 0, message }: QueryError): boolean {
   return fatal || OUTAGES.has(errno) || (errno === FORBIDDEN_BY_OPTION && /read.only/.test(message));
 }
 
-// mysql2 escapes with backslashes, and the engine's statements must mean the same on every server.
+// mysql2 and the engine escape with backslashes, and the engine's statements must mean the same on every server.
 const SET_UP = [
   `set names utf8mb4, session autocommit = 1, session sql_mode = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION'`,
   'set session transaction isolation level read committed',
@@ -23,7 +24,7 @@ const ready = new WeakSet<PoolConnection>();
 
 /** As in pg, an object is sent as JSON. mysql2 would otherwise write it out as SQL. */
 function toParameter(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || value instanceof Date) return value;
+  if (typeof value !== 'object' || value === null || value instanceof Date || value instanceof Verbatim) return value;
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
   return Array.isArray(value) ? value.map(toParameter) : JSON.stringify(value);
 }

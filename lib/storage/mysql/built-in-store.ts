@@ -1,5 +1,5 @@
 import type { SagaStore } from '../../definition/saga-store.js';
-import { storeOn } from '../built-in-store.js';
+import { type FoundRow, storeOn } from '../built-in-store.js';
 import type { Tables } from '../tables.js';
 import { saveInstances } from './save-instances.js';
 import { Sql } from './sql.js';
@@ -12,9 +12,15 @@ export function builtInStore(tables: Tables): SagaStore {
   return storeOn(tables, (tx, sagaType, table) => {
     const sql = new Sql(tx, tables);
     const args = { table, sagaType };
+    const find = (sagaId: string): Promise<FoundRow[]> =>
+      sql.rows(`${SELECT} and saga_id = $sagaId`, { ...args, sagaId });
     return {
-      find: (sagaId) => sql.rows(`${SELECT} and saga_id = $sagaId`, { ...args, sagaId }),
-      save: async (row) => (await saveInstances(sql, { ...args, now: await sql.now() }, [row])).length === 0,
+      find,
+      async save(row) {
+        // A refused insert would abort the transaction, which a wrapper may want to go on with.
+        if (row.version === null && (await find(row.sagaId)).length > 0) return false;
+        return (await saveInstances(sql, { ...args, now: await sql.now() }, [row])).length === 0;
+      },
       delete: (sagaId) =>
         sql.write('delete from {{$table}} where saga_type = $sagaType and saga_id = $sagaId', { ...args, sagaId }),
       list: (after, limit) =>

@@ -2,8 +2,8 @@ import { type CommitRows, commitRows } from '../commit-rows.js';
 import { ConflictError, StaleError } from '../errors.js';
 import type { Commit } from '../port/consumers.js';
 import { addCounts, type LockedConsumer, lockConsumer } from './consumer.js';
-import { byPartition } from './given.js';
 import { addSteps } from './history.js';
+import type { Columns } from './literals.js';
 import { saveInstances } from './save-instances.js';
 import { writeSecondKeys } from './second-keys.js';
 import type { Sql } from './sql.js';
@@ -25,37 +25,41 @@ async function checkGuards(sql: Sql, commit: Commit, { generation, stopped, epoc
 
 /** Every commit and every change of owner raises the revision, so this also guards the checkpoints. */
 async function movePartitions(sql: Sql, { sagaType, worker, partitions }: Commit): Promise<void> {
-  const given = partitions
+  const rows = partitions
     .map(({ partition, revision, checkpoints, passedAt, barrier, suspect, died }) => ({
       partition,
-      revision,
-      eventStore: checkpoints['event-store'],
-      capture: checkpoints.capture,
-      passedAt: toTime(passedAt),
+      expected: revision,
+      revision: revision + 1,
+      event_store_checkpoint: checkpoints['event-store'],
+      capture_checkpoint: checkpoints.capture,
+      passed_at: toTime(passedAt),
       barrier: toJson(barrier),
       suspect,
       died: toJson(died),
+      running: null,
     }))
     .sort((a, b) => a.partition - b.partition);
-  const matched = await sql.write(
-    `update ${byPartition({ revision: 'number', eventStore: 'number', capture: 'number', passedAt: 'time', barrier: 'text', suspect: 'flag', died: 'text' })}
-     set p.revision = g.revision + 1, p.event_store_checkpoint = g.eventStore, p.capture_checkpoint = g.capture,
-       p.passed_at = g.passedAt, p.barrier = g.barrier, p.suspect = g.suspect, p.died = g.died, p.running = null
-     where p.owner = $worker and p.revision = g.revision`,
-    { sagaType, worker, given },
-  );
-  if (matched !== given.length) throw new StaleError('A partition has moved on or has another owner.');
+  const fence = { key: 'partition', guard: 'revision', where: 'owner = $worker' };
+  if (!(await sql.update('{{partitions}}', fence, rows, { sagaType, worker })))
+    throw new StaleError('A partition has moved on or has another owner.');
 }
 
 async function addCommands(sql: Sql, sagaType: string, rows: CommitRows, now: number): Promise<void> {
   const moment = toTime(now);
-  const toColumns = ({ id, sagaId, type, data, metadata }: Omit<CommitRows['commands'][number], 'first'>): object => {
-    return { id, saga_type: sagaType, saga_id: sagaId, type, data, metadata, sent_at: moment };
+  const toColumns = (row: Omit<CommitRows['commands'][number], 'first'>, dueAt: string | null): Columns => {
+    const { id, sagaId, type, data, metadata } = row;
+    return { id, saga_type: sagaType, saga_id: sagaId, type, data, metadata, sent_at: moment, due_at: dueAt };
   };
-  const sent = rows.commands.map((row) => ({ ...toColumns(row), due_at: row.first ? moment : null }));
+  const sent = rows.commands.map((row) => toColumns(row, row.first ? moment : null));
   await sql.insert('{{outbox}}', sent);
   const failed = rows.deadLetteredCommands.map((row) => {
-    return { ...toColumns(row), seq: row.position, status: 'dead-lettered', attempts: row.attempts, error: row.error };
+    return {
+      ...toColumns(row, null),
+      seq: row.position,
+      status: 'dead-lettered',
+      attempts: row.attempts,
+      error: row.error,
+    };
   });
   await sql.insert('{{outbox}}', failed);
 }

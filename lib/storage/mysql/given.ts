@@ -45,5 +45,9 @@ export function byPartition(more: Parameters<typeof given>[0] = {}): string {
 
 /** Just these fields of each row, so that no more is sent than the statement reads. */
 export function pick<Row, Name extends keyof Row>(rows: readonly Row[], ...names: Name[]): Pick<Row, Name>[] {
-  return rows.map((row) => Object.fromEntries(names.map((name) => [name, row[name]])) as Pick<Row, Name>);
+  return rows.map((row) => {
+    const picked = {} as Pick<Row, Name>;
+    for (const name of names) picked[name] = row[name];
+    return picked;
+  });
 }

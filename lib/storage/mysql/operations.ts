@@ -39,7 +39,7 @@ export const operations: Implementation<Operations> = {
   sharePartitions: atomic(sharePartitions),
   leave: atomic(leave),
   readPage,
-  loadSubjects: (sql, request) => sql.inSnapshot((tx) => loadSubjects(tx, request)),
+  loadSubjects,
   findSecondKeys,
   readSettled: (sql, sagaType) => sql.inSnapshot((tx) => readSettled(tx, sagaType)),
   recordAttempt,

@@ -16,7 +16,6 @@ export interface Reading {
 }
 
 interface Candidate {
-  readonly topic: Topic;
   readonly position: number;
   readonly seq: number;
   readonly bytes: number;
@@ -37,7 +36,7 @@ export function isRead(reads: Reads[Topic]): [condition: string, args: object] {
 function isNew(topic: Topic): string {
   const same = (alias: string): string =>
     `${alias}.saga_type = $sagaType and ${alias}.topic = $topic and ${alias}.position = p.position`;
-  return `(select 1 from {{history}} h force index (by_position) where ${same('h')} limit 1) is null
+  return `(select 1 from {{history}} h force index (by_position) where h.orphan in (0, 1) and ${same('h')} limit 1) is null
     and (select 1 from ${TOPIC_TABLES[topic]} e straight_join {{undelivered}} u force index (by_message) on u.message_id = e.id
       where e.seq = p.seq and ${same('u')} limit 1) is null`;
 }
@@ -69,7 +68,7 @@ async function scan(
   const [condition, types] = isRead(reads[topic]);
   const reread = rereadUntil[topic];
   const candidates = await sql.rows<Candidate>(
-    `select $topic as topic, position, seq, bytes ${range} and ${condition}
+    `select position, seq, bytes ${range} and ${condition}
      ${reread > after ? `and (p.position > $reread or (${isNew(topic)}))` : ''} order by position limit $limit`,
     { ...types, sagaType, topic, after, until, reread, limit: maxRows + 1 },
   );
@@ -87,14 +86,14 @@ export async function readEvents(
   after: Positions,
 ): Promise<Pick<Poll, 'events' | 'through'>> {
   const through = { ...reading.heads };
-  const merged: (Candidate & { turn: number })[] = [];
+  const merged: (Candidate & { topic: Topic; turn: number })[] = [];
   for (const topic of TOPICS) {
     const { candidates, until } = await scan(sql, request, reading, topic, after[topic]);
     through[topic] = until;
     let turn = 0;
-    for (const candidate of candidates) {
-      turn = Math.max(turn, candidate.seq);
-      merged.push({ ...candidate, turn });
+    for (const { position, seq, bytes } of candidates) {
+      turn = Math.max(turn, seq);
+      merged.push({ topic, position, seq, bytes, turn });
     }
   }
   merged.sort((a, b) => a.turn - b.turn);
@@ -109,12 +108,14 @@ export async function readEvents(
       `select seq, id, type, data, metadata, stored_at as time from ${TOPIC_TABLES[topic]} force index (primary) where seq in ($seqs)`,
       { seqs },
     );
-    for (const { seq, ...body } of rows) bodies.set(seq, body);
+    for (const row of rows) bodies.set(row.seq, row);
   }
   // One that retention has just removed was behind every checkpoint, so the page that wanted it cannot commit.
-  const events = page.flatMap(({ topic, position, seq }) => {
-    const body = bodies.get(seq);
-    return body ? { topic, position, ...body } : [];
-  });
+  const events = page
+    .filter(({ seq }) => bodies.has(seq))
+    .map(({ topic, position, seq }) => {
+      const { id, type, data, metadata, time } = bodies.get(seq) as IncomingEvent;
+      return { topic, position, id, type, data, metadata, time };
+    });
   return { events, through };
 }

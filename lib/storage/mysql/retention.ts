@@ -1,8 +1,18 @@
+import type { NewStep } from '../port/control.js';
 import type { RemovalRequest } from '../port/retention.js';
 import { addCounts, lockConsumer, readCheckpoints } from './consumer.js';
-import { byInstance, bySeq, given } from './given.js';
+import { byInstance, bySeq, given, pick } from './given.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
+
+const STEP_TOPICS = Object.keys({
+  capture: 0,
+  'event-store': 0,
+  deadline: 0,
+  'command-failure': 0,
+  command: 0,
+  operator: 0,
+} satisfies Record<NewStep['topic'], 0>);
 
 function lacks(table: string, condition = 'true'): string {
   return `(select 1 from ${table} t force index (by_instance)
@@ -41,13 +51,15 @@ export async function removeEnded(sql: Sql, { sagaType, before, limit, sagaIds }
   return removed.map(({ sagaId }) => sagaId);
 }
 
+/** It looks only at the lowest positions of each topic, which are the oldest steps unless a message was held first. */
 export async function removeOrphanSteps(sql: Sql, sagaType: string, before: number, limit: number): Promise<number> {
-  const old = await sql.rows<object>(
-    `select seq from {{history}} force index (by_age)
-     where saga_type = $sagaType and orphan = 1 and recorded_at < $before order by recorded_at limit $limit`,
-    { sagaType, before: toTime(before), limit },
+  const first = await sql.union<{ seq: number; recordedAt: number }>(
+    `select seq, recorded_at as recordedAt from {{history}} force index (by_position)
+     where saga_type = $sagaType and orphan = 1 and topic = $topic order by position limit $limit`,
+    STEP_TOPICS.map((topic) => ({ sagaType, topic, limit })),
   );
-  return sql.write(`delete h from ${bySeq('{{history}}', 'h')}`, { given: old });
+  const old = first.filter(({ recordedAt }) => recordedAt < before).slice(0, limit);
+  return sql.write(`delete h from ${bySeq('{{history}}', 'h')}`, { given: pick(old, 'seq') });
 }
 
 /** Oldest first. It keeps what a consumer has yet to read or has not delivered. */

@@ -1,45 +1,83 @@
 import { randomInt } from 'node:crypto';
 import type { InstanceRow } from '../commit-rows.js';
-import { byInstance, forUpdate, pick } from './given.js';
+import { Verbatim } from '../drivers/mysql-verbatim.js';
+import { byInstance, pick } from './given.js';
 import { DUPLICATE_KEY, errorNumber, type Sql } from './sql.js';
 import { toTime } from './values.js';
 
 /** A first version is random, so that a stale writer cannot overwrite a reused id. */
 const FIRST_VERSIONS = 1e12;
 
-/** Saves instances if all are at their expected versions. Otherwise it gives the ids of those that are not. */
-export async function saveInstances(
+interface Saving {
+  readonly table: string;
+  readonly sagaType: string;
+  readonly now: number;
+}
+
+async function create(
   sql: Sql,
-  { table, sagaType, now }: { readonly table: string; readonly sagaType: string; readonly now: number },
+  { table, sagaType, now }: Saving,
   instances: readonly InstanceRow[],
 ): Promise<string[]> {
-  const locked = await sql.rows<{ sagaId: string; version: number; endedAt: number | null }>(
-    `select i.saga_id as sagaId, i.version, i.ended_at as endedAt from ${byInstance('{{$table}}', 'i', 'primary')} ${forUpdate('i')}`,
-    { table, sagaType, given: pick(instances, 'sagaId') },
-  );
-  const found = new Map(locked.map((row) => [row.sagaId, row]));
-  const stale = instances.filter(({ sagaId, version }) => found.get(sagaId)?.version !== (version ?? undefined));
-  if (stale.length > 0) return stale.map(({ sagaId }) => sagaId);
-
   const moment = toTime(now);
-  const rows = instances.map(({ sagaId, state, upgradeCount, ended, version, steps, restarted }) => ({
+  const rows = instances.map(({ sagaId, state, upgradeCount, ended, steps }) => ({
     saga_type: sagaType,
     saga_id: sagaId,
     state,
     upgrade_count: upgradeCount,
-    version: (version ?? randomInt(FIRST_VERSIONS)) + steps,
+    version: randomInt(FIRST_VERSIONS) + steps,
     updated_at: moment,
-    ended_at: ended ? toTime((restarted ? null : found.get(sagaId)?.endedAt) ?? now) : null,
+    ended_at: ended ? moment : null,
   }));
-  const created = rows.filter((row) => !found.has(row.saga_id));
   try {
-    await sql.insert('{{$table}}', created, [], table);
+    await sql.insert('{{$table}}', rows, [], table);
+    return [];
   } catch (error) {
-    // A row that was not there could not be locked, and another writer has created one of these since.
-    if (errorNumber(error) === DUPLICATE_KEY) return created.map((row) => row.saga_id);
+    // The transaction takes no more statements, so which of them exists cannot be asked.
+    if (errorNumber(error) === DUPLICATE_KEY) return instances.map(({ sagaId }) => sagaId);
     throw error;
   }
-  const changed = rows.filter((row) => found.has(row.saga_id));
-  await sql.insert('{{$table}}', changed, ['state', 'upgrade_count', 'version', 'updated_at', 'ended_at'], table);
-  return [];
+}
+
+async function change(
+  sql: Sql,
+  { table, sagaType, now }: Saving,
+  instances: readonly InstanceRow[],
+): Promise<string[]> {
+  const moment = toTime(now);
+  const firstEnd = new Verbatim(`coalesce(ended_at, timestamp '${moment}')`);
+  const rises: Verbatim[] = [];
+  const rows = instances.map(({ sagaId, state, upgradeCount, ended, version, steps, restarted }) => {
+    rises[steps] ??= new Verbatim(`version + ${steps}`);
+    return {
+      saga_id: sagaId,
+      expected: version,
+      state,
+      upgrade_count: upgradeCount,
+      version: rises[steps],
+      updated_at: moment,
+      ended_at: ended ? (restarted ? moment : firstEnd) : null,
+    };
+  });
+  if (await sql.update('{{$table}}', { key: 'saga_id', guard: 'version' }, rows, { table, sagaType })) return [];
+
+  const touched = await sql.rows<{ sagaId: string; version: number }>(
+    `select i.saga_id as sagaId, i.version from ${byInstance('{{$table}}', 'i', 'primary')} where i.updated_at = $moment`,
+    { table, sagaType, moment, given: pick(instances, 'sagaId') },
+  );
+  const versions = new Map(touched.map(({ sagaId, version }) => [sagaId, version]));
+  const missed = instances.filter(({ sagaId, version, steps }) => versions.get(sagaId) !== (version as number) + steps);
+  // Another writer may have left the same version in the same millisecond.
+  return (missed.length > 0 ? missed : instances).map(({ sagaId }) => sagaId);
+}
+
+/** Saves instances that are at their expected versions. If it gives any ids, those may not be: roll back. */
+export async function saveInstances(sql: Sql, saving: Saving, instances: readonly InstanceRow[]): Promise<string[]> {
+  const isNew = ({ version }: InstanceRow): boolean => typeof version !== 'number';
+  const stale = await change(
+    sql,
+    saving,
+    instances.filter((row) => !isNew(row)),
+  );
+  return stale.length > 0 ? stale : create(sql, saving, instances.filter(isNew));
 }

@@ -3,6 +3,7 @@ import { complete, type ImplementationOn } from '../assemble.js';
 import type { Driver } from '../drivers/driver.js';
 import { fromContention } from '../errors.js';
 import type { Tables } from '../tables.js';
+import { assignments, type Columns, tuples, type Value } from './literals.js';
 import { render } from './names.js';
 import { decodeRows, perStatement } from './values.js';
 
@@ -11,6 +12,8 @@ export type Implementation<Port> = ImplementationOn<Sql, Port>;
 /** The longest that a process which freezes in one of the engine's own transactions keeps its locks. */
 const SHORT_TRANSACTION = 10_000;
 const TRIES = 3;
+/** The server tries a row against each `when` of a `case` in turn. */
+const UPDATE_ROWS = 150;
 
 const DEADLOCK = 1213;
 export const DUPLICATE_KEY = 1062;
@@ -41,7 +44,8 @@ export class Sql {
   }
 
   async rows<Row>(...[template, args]: Template): Promise<Row[]> {
-    return (await this.#run(template, args)).flatMap(({ rows }) => decodeRows<Row>(rows));
+    const runs = (await this.#run(template, args)).map(({ rows }) => decodeRows<Row>(rows));
+    return ([] as Row[]).concat(...runs);
   }
 
   async first<Row>(...template: Template): Promise<Row | undefined> {
@@ -74,11 +78,44 @@ export class Sql {
   }
 
   /** The rows' keys are column names, the same in each. On a duplicate key, the columns in `replace` are overwritten. */
-  async insert(into: string, rows: readonly object[], replace: readonly string[] = [], table?: string): Promise<void> {
-    const columns = Object.keys(rows[0] ?? {}).map((name) => `\`${name}\``);
+  async insert(into: string, rows: readonly Columns[], replace: readonly string[] = [], table?: string): Promise<void> {
     const updates = replace.map((name) => `\`${name}\` = values(\`${name}\`)`).join(', ');
-    const template = `insert into ${into} (${columns}) values $values ${updates && `on duplicate key update ${updates}`}`;
-    for (const run of perStatement(rows)) await this.write(template, { table, values: run.map(Object.values) });
+    for (const run of perStatement(rows)) {
+      // Even a null takes the server time to parse.
+      const columns = Object.keys(run[0] as Columns).filter((name) => run.some((row) => (row[name] ?? null) !== null));
+      await this.write(
+        `insert into ${into} (${columns.map((name) => `\`${name}\``)}) values $values ${updates && `on duplicate key update ${updates}`}`,
+        { table, values: tuples(run, columns) },
+      );
+    }
+  }
+
+  /**
+   * Changes rows of `$sagaType`, each found by its `key` and only if its `guard` column is as `expected`. Gives whether all were.
+   * It joins nothing, since a join would take text columns through a temporary table on disk.
+   */
+  async update(
+    table: string,
+    { key, guard, where = 'true' }: { readonly key: string; readonly guard: string; readonly where?: string },
+    rows: readonly (Columns & { readonly expected: Value })[],
+    args: object,
+  ): Promise<boolean> {
+    const columns = Object.keys(rows[0] ?? {}).filter((name) => name !== key && name !== 'expected');
+    let matched = 0;
+    for (const run of perStatement(rows, UPDATE_ROWS)) {
+      // The pairs are hidden from the planner, which would read all of the type's rows to find a single pair.
+      matched += await this.write(
+        `update ${table} force index (primary) set $changes
+         where saga_type = $sagaType and \`${key}\` in ($keys) and if((\`${key}\`, ${guard}) in ($expected), true, false) and ${where}`,
+        {
+          ...args,
+          changes: assignments(run, key, columns),
+          keys: tuples(run, [key]),
+          expected: tuples(run, [key, 'expected']),
+        },
+      );
+    }
+    return matched === rows.length;
   }
 
   async now(): Promise<number> {

@@ -21,17 +21,20 @@ export function toJson(value: object | null): string | null {
 
 function lengthOf(row: object): number {
   let length = 0;
-  for (const value of Object.values(row)) length += VALUE_LENGTH + (typeof value === 'string' ? value.length : 0);
+  for (const name in row) {
+    const value = row[name as keyof object] as unknown;
+    length += VALUE_LENGTH + (typeof value === 'string' ? value.length : 0);
+  }
   return length;
 }
 
 /** Splits rows into runs that each fit in a statement. */
-export function perStatement<Row extends object>(rows: readonly Row[]): Row[][] {
+export function perStatement<Row extends object>(rows: readonly Row[], maxRows = Infinity): Row[][] {
   const runs: Row[][] = [];
   let length = Infinity;
   for (const row of rows) {
     const own = lengthOf(row);
-    if (length + own > STATEMENT_LENGTH) {
+    if (length + own > STATEMENT_LENGTH || runs.at(-1)?.length === maxRows) {
       runs.push([]);
       length = 0;
     }
@@ -59,12 +62,13 @@ function decodeValue(value: unknown, kind: string | undefined): unknown {
 
 /** Gives binary columns as text and times as epoch ms. A column named `x:flag` becomes a boolean, and `x:json` is parsed. */
 export function decodeRows<Row>(rows: readonly Record<string, unknown>[]): Row[] {
-  const columns = Object.keys(rows[0] ?? {}).map(
-    (column) => [column, ...column.split(':')] as [string, string, string?],
-  );
-  return rows.map((row) => {
-    const decoded: Record<string, unknown> = {};
-    for (const [column, name, kind] of columns) decoded[name] = decodeValue(row[column], kind);
-    return decoded as Row;
-  });
+  for (const column of Object.keys(rows[0] ?? {})) {
+    const [name, kind] = column.split(':') as [string, string?];
+    for (const row of rows) {
+      const value = row[column];
+      if (kind || typeof value === 'object') row[name] = decodeValue(value, kind);
+      if (kind) delete row[column];
+    }
+  }
+  return rows as Row[];
 }

@@ -40,19 +40,22 @@ export async function writeDeadlines(
   });
 
   const moment = toTime(now);
-  const rows = scheduled.map(({ sagaId, type, key, partition, id, data, metadata, dueAt }) => ({
-    saga_type: sagaType,
-    saga_id: sagaId,
-    name: type,
-    key,
-    partition,
-    id,
-    data,
-    metadata,
-    scheduled_at: moment,
-    due_at: toTime(dueAt),
-    check_at: toTime(dueAt),
-  }));
+  const rows = scheduled.map(({ sagaId, type, key, partition, id, data, metadata, dueAt }) => {
+    const due = toTime(dueAt);
+    return {
+      saga_type: sagaType,
+      saga_id: sagaId,
+      name: type,
+      key,
+      partition,
+      id,
+      data,
+      metadata,
+      scheduled_at: moment,
+      due_at: due,
+      check_at: due,
+    };
+  });
   // The last four are not given, and so go back to their defaults.
   const reset = [
     'id',

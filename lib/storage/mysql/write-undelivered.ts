@@ -5,6 +5,7 @@ import type { CommitRows, QueueRow } from '../commit-rows.js';
 import { StaleError } from '../errors.js';
 import { addCounts } from './consumer.js';
 import { bySeq } from './given.js';
+import type { Value } from './literals.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
 
@@ -20,7 +21,7 @@ const STANDING = {
   deadly: 'flag',
 } as const;
 
-function toColumns(standing: Standing): Record<keyof typeof STANDING, unknown> {
+function toColumns(standing: Standing): Record<keyof typeof STANDING, Value> {
   const { lane, status, reason, attempts, error, dueAt, afterBarrier, heldSince, deadly } = standing;
   return {
     lane,

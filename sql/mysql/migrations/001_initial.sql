@@ -177,8 +177,8 @@ create table if not exists {{history}} (
   -- No instance existed, so retention removes the row by its age.
   orphan boolean not null,
   index by_instance (saga_type, saga_id, seq),
-  index by_position (saga_type, topic, position),
-  index by_age (saga_type, orphan, recorded_at)
+  -- It serves retention too, which spares every step an index entry.
+  index by_position (saga_type, orphan, topic, position)
 ) {{$options}};
 
 create table if not exists {{$deadlines}} (

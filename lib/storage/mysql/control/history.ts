@@ -30,7 +30,7 @@ export function listSteps(
 
 async function findStep(sql: Sql, condition: string, args: object): Promise<StoredStep | null> {
   const template = `select ${COLUMNS} from {{history}} h where h.seq = (
-    select seq from {{history}} force index (by_position) where saga_type = $sagaType and ${condition}
+    select seq from {{history}} force index (by_position) where saga_type = $sagaType and orphan in (0, 1) and ${condition}
     order by skipped is null desc, seq desc limit 1)`;
   return (await sql.first<StoredStep>(template, args)) ?? null;
 }
