@@ -36,6 +36,10 @@ export const producerApp = defineApp({
   topics: topicsOf(SAGA_TYPES.map((type) => defineEvents(type, MAX_RELEASE, z.record(z.string(), z.json())))),
 });
 
+export type HandlerKind = 'saga' | 'command';
+/** A worker puts here what the next handler of a kind must do first. */
+export const traps = new Map<HandlerKind, () => void>();
+
 function misbehave(op: string, ctx): void {
   if (op === 'deadly' && ctx.attempt === 1) process.kill(process.pid, 'SIGKILL');
   const isBroken = op === 'mends' && ctx.now - ctx.message.time < MENDS_AFTER;
@@ -52,6 +56,7 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
 
   function apply(state, { op, delay }, ctx, hasEnded = false) {
     const { id } = ctx.message;
+    traps.get('saga')?.();
     if (!/^(send|schedule)/.test(op)) misbehave(op, ctx);
     if (op.startsWith('send') || op === 'ask') ctx.send(Book({ op }, { id: `${id}/first` }));
     if (op.startsWith('send')) ctx.send(Book({ op: 'send' }, { id: `${id}/second` }));
@@ -141,6 +146,7 @@ export function chaosApp({ release, hasOwnStore, timing, book }: Build) {
     commands: [
       handle(Book, async ({ op }, ctx) => {
         await ctx.db.query(book, [ctx.saga.id, ctx.commandId, ctx.attempt]);
+        traps.get('command')?.();
         if (op === 'send-refused') throw new NonRetryableError('Planned: refused');
         misbehave(op, ctx);
         if (op !== 'ask') return;

@@ -18,13 +18,10 @@ export interface Server {
 
 /** Running totals and sizes, for the soak. */
 export interface Usage {
-  readonly connections: number;
-  /** With their indexes, by the name of each of the engine's tables but those that the event store makes grow. */
-  readonly tableBytes: Record<string, number>;
-  readonly polls: number;
-  readonly pollMs: number;
-  /** Read by all of the engine's statements. Unlike time, it does not depend on what else the machine is doing. */
-  readonly blocks: number;
+  /** Each of the engine's tables but the event store. `bytes` includes indexes, and is null if it grows with the store. */
+  readonly tables: { name: string; rows: number; bytes: number | null; vacuums: number }[];
+  /** The calls of each of the engine's functions, with the blocks that they read and the time that they took. */
+  readonly calls: { name: string; calls: number; blocks: number; ms: number }[];
 }
 
 /** The runner's own way into a database, which no fault but the server's touches. */
@@ -38,8 +35,8 @@ export interface Witness {
   collect(): Promise<Observed>;
   /** Whether a deadline is set, due or not. */
   hasDeadlines(): Promise<boolean>;
-  /** Has the server count and time polls. */
-  timePolls(): Promise<void>;
+  /** From its next start, the server counts the work of each call, and looks for tables to vacuum this often. */
+  meter(vacuumSeconds: number): Promise<void>;
   usage(): Promise<Usage>;
   close(): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_RELEASE } from './app.js';
+import { type HandlerKind, MAX_RELEASE } from './app.js';
 import type { Fleet, Worker } from './fleet.js';
 import type { Functions } from './functions.js';
 import { skip } from './operator.js';
@@ -7,6 +7,7 @@ import type { Producers, Twist } from './producer.js';
 import type { Random } from './random.js';
 import { SAGA_TYPES, type SagaType } from './record.js';
 import type { Stage } from './stage.js';
+import type { Order } from './worker.js';
 
 export interface Scene {
   readonly stage: Stage;
@@ -51,6 +52,19 @@ const onProducer = (weight: number, twist: (scene: Scene) => Twist): Fault<strin
   strike: async (_, scene) => scene.producers.twists.push(twist(scene)),
 });
 
+/** A signal seldom lands inside a handler. One worker at a time, so that another is there to take over. */
+const inHandler = (weight: number, freezeIn: HandlerKind): Fault<string> => ({
+  weight,
+  targets: ({ fleet }) => (fleet.ready.length > 1 ? ['handler'] : []),
+  async strike(_, { fleet, random, stage }) {
+    const { child } = random.pick(fleet.ready);
+    const ms = stage.options.timing.leaseTimeout * 1.5;
+    child.send({ freezeIn, ms } satisfies Order, () => {});
+    await sleep(ms * 1.5);
+    child.send({ freezeIn, ms: 0 } satisfies Order, () => {});
+  },
+});
+
 export const FAULTS = {
   'worker killed': onWorker(10, async ({ child, exited }) => child.kill('SIGKILL') && exited),
   'worker frozen': onWorker(12, async ({ child }, scene) => {
@@ -58,6 +72,8 @@ export const FAULTS = {
     await sleep(aWhile(scene));
     child.kill('SIGCONT');
   }),
+  'worker frozen in a saga handler': inHandler(3, 'saga'),
+  'worker frozen in a command handler': inHandler(3, 'command'),
   'worker leaves': onWorker(5, async ({ child }, { fleet, stage }) => {
     fleet.size = Math.max(FLEET_SIZES.fewest, fleet.size - 1);
     child.kill('SIGTERM');

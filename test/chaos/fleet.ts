@@ -11,6 +11,8 @@ import type { Stage } from './stage.js';
 import type { Order, Report, WorkerOptions } from './worker.js';
 
 const HOUR = 3_600_000;
+/** Taken in turn, so that any three workers in a row disagree. */
+const CLOCK_OFFSETS = [-7 * HOUR, 5 * HOUR, 0];
 
 export interface Worker {
   readonly child: ChildProcess;
@@ -41,6 +43,7 @@ export class Fleet {
   readonly #stage: Stage;
   readonly #random;
   #callFaults = 0;
+  #started = 0;
   #folder: string;
   #script: string;
   #keeping: Promise<void>;
@@ -104,7 +107,7 @@ export class Fleet {
       url: link.url,
       build: stage.build(random.chance(stage.options.ownStores)),
       seed: random.between(0, 2 ** 31 - 1),
-      clockOffset: random.pick([0, -7, 5]) * HOUR,
+      clockOffset: CLOCK_OFFSETS[this.#started++ % CLOCK_OFFSETS.length],
       callFaults: this.#callFaults,
     };
     if (options.clockOffset !== 0) stage.count('conditions', 'workers with a clock hours off');
@@ -127,6 +130,7 @@ export class Fleet {
     child.on('message', (report: Report) => {
       if ('isReady' in report) worker.isReady = true;
       if ('fault' in report) stage.count('callFaults', report.fault);
+      if ('froze' in report) stage.count('conditions', `${report.froze} handlers that outlived their lease`);
       if ('error' in report) stage.violate('error', report.error);
     });
     this.workers.add(worker);

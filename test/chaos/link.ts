@@ -7,6 +7,7 @@ export interface Link {
   readonly url: string;
   /** Holds up each piece of data, both ways, for this many milliseconds. */
   delay: number;
+  readonly connections: number;
   /** Ends every connection on the worker's side. What it had already sent still arrives. */
   cut(): void;
   close(): void;
@@ -39,6 +40,9 @@ export async function openLink(databaseUrl: string): Promise<Link> {
   const link: Link = {
     url: Object.assign(new URL(databaseUrl), { port: (proxy.address() as AddressInfo).port }).href,
     delay: 0,
+    get connections() {
+      return clients.size;
+    },
     cut() {
       for (const client of clients) client.destroy();
     },

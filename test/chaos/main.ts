@@ -4,7 +4,7 @@ import { DIALECTS } from './dialect.js';
 import { FAULTS } from './faults.js';
 import { DEFAULTS, type Outcome, playRound } from './round.js';
 import { removeSafeguards } from './safeguards.js';
-import { CALM, type Level, soak } from './soak.js';
+import { CALM, type Soaked, soak } from './soak.js';
 import { timeTakeovers } from './takeover.js';
 
 function number(text: string): number {
@@ -49,38 +49,49 @@ withCommon(program.command('round', { isDefault: true }))
   .option('--call-faults <n>', "of each worker's calls to the database, each second", number, DEFAULTS.callFaults)
   .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(FAULTS)))
   .option('--lambda', 'work with the Lambda functions over the Data API, rehearsed locally')
-  .option('--takeovers <n>', 'first time this many takeovers from a killed worker', number, 0)
-  .action(async ({ takeovers, only, lambda, ...flags }) => {
+  .action(async ({ only, lambda, ...flags }) => {
     console.error(`Seed ${flags.seed}`);
-    let takeoverMs: number[];
     const outcome = await playRound({
       ...DEFAULTS,
       ...withTiming(flags),
       ...(lambda && (await import('./functions.js')).ON_LAMBDA),
       ...(only && { faultNames: only }),
       onProgress: console.error,
-      async prelude(scene) {
-        takeoverMs = await timeTakeovers(scene, takeovers);
-      },
     });
-    finish(outcome, { takeoverMs });
+    finish(outcome);
   });
 
-withCommon(program.command('soak'))
-  .description('steady load with no faults: memory, connections, tables and poll cost must level off')
-  .option('--minutes <n>', 'how long', number, 20)
-  .option('--rate <n>', 'events each second', number, 100)
-  .action(async ({ minutes, ...flags }) => {
-    let levels: Level[];
+withCommon(program.command('takeover'))
+  .description('kills one worker at a time under steady load, and times how long its partitions have no living owner')
+  .option('--kills <n>', 'how many', number, 10)
+  .action(async ({ kills, ...flags }) => {
+    let takeoverMs: number[];
     const outcome = await playRound({
       ...DEFAULTS,
       ...withTiming(flags),
       ...CALM,
       async prelude(scene) {
-        levels = await soak(scene, minutes, console.error);
+        takeoverMs = await timeTakeovers(scene, kills);
       },
     });
-    finish(outcome, { levels });
+    finish(outcome, { aimMs: flags.leaseTimeout + 2 * flags.pollingInterval, takeoverMs });
+  });
+
+withCommon(program.command('soak'))
+  .description('steady load with no faults: memory, connections, tables and poll cost must level off')
+  .option('--minutes <n>', 'how long', number, 20)
+  .option('--rate <n>', 'events each second', number, 200)
+  .action(async ({ minutes, ...flags }) => {
+    let found: Soaked;
+    const outcome = await playRound({
+      ...DEFAULTS,
+      ...withTiming(flags),
+      ...CALM,
+      async prelude(scene) {
+        found = await soak(scene, minutes, console.error);
+      },
+    });
+    finish(outcome, found);
   });
 
 program

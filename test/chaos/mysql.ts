@@ -67,7 +67,7 @@ function witness(url: string): Witness {
       ledger: await take('chaos_ledger', 'saga_id as sagaId, command_id as commandId, attempt'),
     }),
     hasDeadlines: async () => (await rows('select 1 from SAGA_DEADLINES limit 1')).length > 0,
-    timePolls: noSoak,
+    meter: noSoak,
     usage: noSoak,
     close: () => pool.end().catch(() => {}),
   };

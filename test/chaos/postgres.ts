@@ -26,15 +26,19 @@ const WATCH = `
   end $$;
   create trigger copy after insert on sagaline_history for each row when (new.skipped is not null) execute function chaos_copy_skip()`;
 
-const USAGE = `
-  select
-    (select count(*) from pg_stat_activity where application_name = 'sagaline')::integer as connections,
-    (select json_object_agg(relname, pg_total_relation_size(relid)) from pg_stat_user_tables
-      where relname !~ '^chaos_|event_store$|positions$') as "tableBytes",
-    coalesce(sum(calls), 0)::float8 as polls, coalesce(sum(total_time), 0) as "pollMs",
-    (select sum(heap_blks_hit + heap_blks_read + coalesce(idx_blks_hit + idx_blks_read, 0)) from pg_statio_user_tables
-      where relname !~ '^chaos_')::float8 as blocks
-  from pg_stat_user_functions where funcname = 'sagaline_read_page'`;
+// The event store's positions are kept as long as it is.
+const TABLES = `
+  select relname as name, autovacuum_count::integer as vacuums,
+    case when relname <> 'sagaline_positions' then pg_total_relation_size(relid)::float8 end as bytes
+  from pg_stat_user_tables where relname !~ '^chaos_|event_store$' order by 1`;
+const countRows = (table: string): string =>
+  `select count(*)::integer from ${table} ${table === 'sagaline_positions' ? `where topic = 'capture'` : ''}`;
+
+// A statement's blocks include those of all that it calls.
+const CALLS = `
+  select name, sum(calls)::float8 as calls, sum(shared_blks_hit + shared_blks_read)::float8 as blocks, sum(total_exec_time) as ms
+  from pg_stat_statements, substring(query from '^select \\("sagaline_(\\w+)"\\(') name
+  where name is not null group by 1 order by 1`;
 
 // The server is crashed on purpose; a query on a lost connection still rejects.
 const ignore = () => {};
@@ -72,11 +76,16 @@ function witness(url: string): Witness {
       ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt'),
     }),
     hasDeadlines: async () => (await rows('select from saga_deadlines limit 1')).length > 0,
-    async timePolls() {
-      await pool.query(`alter system set track_functions = 'pl'`);
-      await pool.query('select pg_reload_conf()');
+    async meter(vacuumSeconds) {
+      await pool.query('create extension pg_stat_statements');
+      await pool.query('alter system set shared_preload_libraries = pg_stat_statements');
+      await pool.query(`alter system set autovacuum_naptime = ${vacuumSeconds}`);
     },
-    usage: async () => (await rows(USAGE))[0],
+    async usage() {
+      const tables = await rows(TABLES);
+      for (const table of tables) table.rows = (await rows(countRows(table.name)))[0].count;
+      return { tables, calls: await rows(CALLS) };
+    },
     close: () => pool.end(),
   };
 }

@@ -96,6 +96,7 @@ async function checkTotals(stage: Stage): Promise<void> {
 /** Runs load and faults, stops the faults, lets the work finish, and has the checker judge it all. */
 export async function playRound(options: RoundOptions): Promise<Outcome> {
   const startedAt = Date.now();
+  const seconds = (): number => Math.round((Date.now() - startedAt) / 1000);
   const stage = new Stage(options);
   const fleet = options.openFleet?.(stage) ?? new Fleet(stage, 3);
   const producers = new Producers(stage, options);
@@ -113,7 +114,7 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
       lag = producers.lag;
       if (turn % 10 === 0) {
         const faults = sum(stage.counts.faults);
-        options.onProgress?.(`${producers.acknowledged} events, ${faults} faults, lag ${lag}`);
+        options.onProgress?.(`${seconds()} s: ${producers.acknowledged} events, ${faults} faults, lag ${lag}`);
         for (; told < stage.violations.length; told++) options.onProgress?.(stage.violations[told].text);
       }
       await sleep(options.timing.pollingInterval * 6);
@@ -145,7 +146,7 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
     return {
       seed: options.seed,
       events: producers.acknowledged,
-      seconds: Math.round((Date.now() - startedAt) / 1000),
+      seconds: seconds(),
       violations: [...stage.violations, ...violations],
       counts: { ...stage.counts, checked: counts },
     };

@@ -1,23 +1,30 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Scene } from './faults.js';
+import type { Worker } from './fleet.js';
 
-/** Kills one owner at a time, and gives how many milliseconds passed until its last partition had another. */
+const isOf = ({ child }: Worker, owner: string | null): boolean => owner?.includes(`-${child.pid}-`) ?? false;
+
+/** Kills one owner at a time, and gives how many milliseconds passed until a survivor had the last of its partitions. */
 export async function timeTakeovers({ stage, fleet, random }: Scene, count: number): Promise<number[]> {
-  const owns = async (pid: number): Promise<boolean> =>
-    (await stage.call('consumer', { type: 'parcel' })).partitions.some(
-      ({ owner }) => !owner || owner.includes(`-${pid}-`),
-    );
+  const readOwners = async () =>
+    (await stage.call('consumer', { type: 'parcel' })).partitions.map(({ owner }) => owner);
   const times: number[] = [];
   while (times.length < count) {
     await stage.until('the partitions to be shared', async () => {
-      const { partitions } = await stage.call('consumer', { type: 'parcel' });
-      const isOwner = ({ child }) => partitions.some(({ owner }) => owner?.includes(`-${child.pid}-`));
-      return fleet.ready.filter(isOwner).length === fleet.size;
+      const owners = await readOwners();
+      const working = fleet.ready.filter((worker) => owners.some((owner) => isOf(worker, owner)));
+      return !owners.includes(null) && working.length === fleet.size;
     });
-    const { child } = random.pick(fleet.ready);
+    // Anywhere between two renewals of its lease.
+    await sleep(random.between(0, stage.options.timing.leaseTimeout));
+    const victim = random.pick(fleet.ready);
+    // Its replacement comes afterwards: the handover to a newcomer is no part of a takeover.
+    fleet.size--;
     const killedAt = performance.now();
-    child.kill('SIGKILL');
-    await stage.until('a takeover', async () => !(await owns(child.pid)));
+    victim.child.kill('SIGKILL');
+    await stage.until('a takeover', async () => (await readOwners()).every((owner) => owner && !isOf(victim, owner)));
     times.push(Math.round(performance.now() - killedAt));
+    fleet.size++;
   }
   return times.sort((a, b) => a - b);
 }

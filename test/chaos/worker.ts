@@ -4,7 +4,7 @@ import { type Engine, openEngine } from '../../lib/runtime/engine.js';
 import { createLog } from '../../lib/runtime/log.js';
 import { runWorker } from '../../lib/runtime/worker.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
-import { type Build, chaosApp } from './app.js';
+import { type Build, chaosApp, type HandlerKind, traps } from './app.js';
 import { DIALECTS, type DialectName } from './dialect.js';
 import { CALL_FAULTS, faultyDriver, type Plan, through } from './faulty-driver.js';
 import { Random } from './random.js';
@@ -19,8 +19,10 @@ export interface WorkerOptions {
   readonly callFaults: number;
 }
 
-export type Report = { fault: string } | { error: string } | { rss: number; heap: number } | { isReady: true };
-export type Order = { callFaults: number } | { measure: true };
+export type Report =
+  { fault: string } | { error: string } | { rss: number; heap: number } | { isReady: true } | { froze: HandlerKind };
+/** A freeze of 0 ms calls one off. */
+export type Order = { callFaults: number } | { measure: true } | { freezeIn: HandlerKind; ms: number };
 
 const options: WorkerOptions = JSON.parse(process.argv[2]);
 const { url, build, clockOffset } = options;
@@ -33,12 +35,23 @@ globalThis.Date = new Proxy(Date, {
   construct: (RealDate, args) => Reflect.construct(RealDate, args.length > 0 ? args : [Date.now()]),
 });
 
+function setTrap(kind: HandlerKind, ms: number): void {
+  if (ms === 0) return void traps.delete(kind);
+  traps.set(kind, () => {
+    traps.delete(kind);
+    tell({ froze: kind });
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  });
+}
+
 const stopping = new AbortController();
 process.on('SIGTERM', () => stopping.abort());
 process.on('disconnect', () => process.exit());
 process.on('message', (order: Order) => {
   if ('callFaults' in order) {
     callFaults = order.callFaults;
+  } else if ('freezeIn' in order) {
+    setTrap(order.freezeIn, order.ms);
   } else {
     globalThis.gc();
     const { rss, heapUsed } = process.memoryUsage();
