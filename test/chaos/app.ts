@@ -1,7 +1,7 @@
 // The workload: sagas that list every message they are given, and a command that books a row in a ledger.
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { command, defineApp, event, handle, NonRetryableError, saga } from '../../lib/index.js';
+import { command, defineApp, event, handle, NonRetryableError, route, saga } from '../../lib/index.js';
 import { type Kind, SAGA_TYPES, type SagaType } from './record.js';
 
 /** An event that `mends` fails for this long after it was stored. */
@@ -10,6 +10,7 @@ export const MAX_RELEASE = 100;
 
 const Data = z.object({ id: z.string(), op: z.string(), delay: z.int(), key: z.string().optional() });
 const Book = command('Book', z.object({ op: z.string() }));
+const Forward = command('Forward', z.object({}));
 
 export function eventType(sagaType: SagaType, kind: Kind, release: number): string {
   return `${sagaType}.${kind}${kind === 'added' ? `-${release}` : ''}`;
@@ -17,15 +18,15 @@ export function eventType(sagaType: SagaType, kind: Kind, release: number): stri
 
 function defineEvents(sagaType: SagaType, release: number, schema: z.ZodType) {
   const define = (kind: Kind, since = 0) => event(eventType(sagaType, kind, since), schema);
-  const kinds = ['opened', 'stored', 'closed', 'captured', 'keyed'] as const;
-  const [opened, stored, closed, captured, keyed] = kinds.map((kind) => define(kind));
+  const kinds = ['opened', 'reopened', 'stored', 'closed', 'captured', 'keyed'] as const;
+  const [opened, reopened, stored, closed, captured, keyed] = kinds.map((kind) => define(kind));
   const added = Array.from({ length: release + 1 }, (_, since) => define('added', since));
-  return { opened, stored, closed, captured, keyed, added };
+  return { opened, reopened, stored, closed, captured, keyed, added };
 }
 
 function topicsOf(all: ReturnType<typeof defineEvents>[]) {
   return {
-    'event-store': all.flatMap(({ opened, stored, closed }) => [opened, stored, closed]),
+    'event-store': all.flatMap(({ opened, reopened, stored, closed }) => [opened, reopened, stored, closed]),
     capture: all.flatMap(({ captured, keyed, added }) => [captured, keyed, ...added]),
   };
 }
@@ -52,7 +53,7 @@ function list(state, ctx, id: string, dueAt?: number) {
 }
 
 function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>) {
-  const { opened, stored, closed, captured, keyed, added } = events;
+  const { opened, reopened, stored, closed, captured, keyed, added } = events;
 
   function apply(state, { op, delay }, ctx, hasEnded = false) {
     const { id } = ctx.message;
@@ -60,6 +61,7 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
     if (!/^(send|schedule)/.test(op)) misbehave(op, ctx);
     if (op.startsWith('send') || op === 'ask') ctx.send(Book({ op }, { id: `${id}/first` }));
     if (op.startsWith('send')) ctx.send(Book({ op: 'send' }, { id: `${id}/second` }));
+    if (op === 'route') for (const nth of ['first', 'second']) ctx.send(Forward({}, { id: `${id}/${nth}` }));
     if (op === 'publish') ctx.publish(captured({ id: ctx.sagaId, op: 'none', delay: 0 }, { id: `${id}/published` }));
     if (op === 'cancel') ctx.cancel('timeout');
     const schedules = (op.startsWith('schedule') || op === 'ask') && !hasEnded;
@@ -73,7 +75,7 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
   const byId = { sagaId: 'id', when } as const;
   let definition = saga(sagaType, {
     state: z.object({ seen: z.array(z.string()) }),
-    sends: [Book],
+    sends: [Book, Forward],
     publishes: [captured],
     deadlines: { timeout: z.object({ id: z.string(), op: z.string() }) },
     keys: sagaType === 'order' ? ['payment'] : [],
@@ -92,6 +94,7 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>)
       return list(state, ctx, `${id}/fired`);
     })
     .onCommandFailed(Book, (state, { commandId }, ctx) => list(state, ctx, `${commandId}/failed`));
+  if (sagaType === 'parcel') definition = definition.start(reopened, { ...byId, restart: true }, apply);
   for (const each of [stored, captured, ...added, ...(sagaType === 'order' ? [keyed] : [])]) {
     const options = each === keyed ? { by: { payment: 'key' }, when } : byId;
     definition = definition.on(each, options, apply).afterEnd(each, options, applyLate);
@@ -112,6 +115,8 @@ export interface Build {
   readonly release: number;
   /** Saves go through the app's own store, one at a time. */
   readonly hasOwnStore: boolean;
+  /** The worker brings a stand-in for a queue. Without one, a handler takes the routed command. */
+  readonly hasQueue?: boolean;
   readonly timing: Timing;
   /** The statement that adds a saga id, a command id and an attempt to the ledger. */
   readonly book: string;
@@ -133,11 +138,11 @@ function settingsOf({ pollingInterval, leaseTimeout, startTimeout, retryDelay, r
     'saga.retention': `${retention}ms`,
     'topics.capture.retention': `${retention}ms`,
     // A frozen handler's transaction is ended a little after this.
-    commands: { 'handler-timeout': '5s', retry: delays },
+    commands: { 'handler-timeout': '5s', retry: delays, queues: { ledger: 'http://127.0.0.1/never-called' } },
   };
 }
 
-export function chaosApp({ release, hasOwnStore, timing, book }: Build) {
+export function chaosApp({ release, hasOwnStore, hasQueue, timing, book }: Build) {
   const events = new Map(SAGA_TYPES.map((type) => [type, defineEvents(type, release, Data)]));
   return defineApp({
     name: 'chaos',
@@ -153,6 +158,9 @@ export function chaosApp({ release, hasOwnStore, timing, book }: Build) {
         const { captured } = events.get(ctx.saga.type as SagaType);
         await ctx.publish(captured({ id: ctx.saga.id, op: 'none', delay: 0 }, { id: `${ctx.commandId}/reply` }));
       }),
+      hasQueue
+        ? route(Forward, { queue: 'ledger' })
+        : handle(Forward, (_, ctx) => ctx.db.query(book, [ctx.saga.id, ctx.commandId, ctx.attempt])),
     ],
     settings: settingsOf(timing),
     ...(hasOwnStore && { store: (builtIn) => ({ ...builtIn }) }),

@@ -50,6 +50,9 @@ const NEVER_APPLIED = ['poison', 'filtered', 'unreadable', 'anonymous'];
 const laneOf = ({ kind }: Planned): string =>
   kind === 'keyed' ? 'key' : kind === 'captured' || kind === 'added' ? 'capture' : 'event-store';
 
+const isStart = ({ kind }: Planned): boolean => kind === 'opened' || kind === 'reopened';
+const idOf = (entry: string): string => entry.split(' ')[0];
+
 function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const item of items) {
@@ -69,7 +72,7 @@ class InstanceCheck {
   readonly #ledger: Booking[];
   readonly #planned: Map<string, Planned>;
   readonly #entries: Entry[] = [];
-  /** From each start to the removal that followed it. `endedAfter` counts the entries before the end. */
+  /** From each start or restart to the removal that followed it. `endedAfter` counts the entries before the end. */
   readonly #lives: { from: number; until: number; endedAt: number; endedAfter?: number }[] = [];
 
   constructor(story: Story, seen: { skips: Skip[]; ledger: Booking[] }, acknowledged, terms: Terms, verdict: Verdict) {
@@ -83,10 +86,11 @@ class InstanceCheck {
   }
 
   run(saves: readonly Save[]): void {
-    this.#replay(saves);
+    this.#replay(this.#withLastLives(saves));
     const caused = this.#checkCommands();
     this.#checkEvents(caused);
     this.#checkOrder();
+    this.#checkRestart();
     this.#checkDeadlines();
   }
 
@@ -103,16 +107,37 @@ class InstanceCheck {
     return this.#entries.findIndex((entry) => entry.id === id);
   }
 
-  /** Each save must extend the one before it. */
+  #isInTurn(id: string): boolean {
+    return !this.#acknowledged.redelivered.has(id);
+  }
+
+  /** Puts before a save that both ended and restarted the instance the state in which it ended. */
+  #withLastLives(rows: readonly Save[]): Save[] {
+    const saves: Save[] = [];
+    for (const [index, row] of rows.entries()) {
+      const next = rows[index + 1];
+      if (!row.isStep) saves.push(row);
+      else if (next?.isStep && next.seen.length === 1)
+        saves.splice(-1, 0, { ...row, ended: true, at: saves.at(-1).at });
+    }
+    return saves;
+  }
+
+  /** Each save must extend the one before it, or restart an instance that has ended. */
   #replay(saves: readonly Save[]): void {
     let before: readonly string[] | null = null;
     for (const { seen, ended, at } of saves) {
+      const isRestart = seen && this.#planned.get(idOf(seen[0]))?.kind === 'reopened' && seen[0] !== before?.[0];
+      if (isRestart && before && this.#lives.at(-1).endedAt < Infinity) {
+        this.#count('instances restarted');
+        before = null;
+      }
       if (!before) this.#lives.push({ from: at, until: Infinity, endedAt: Infinity });
       const life = this.#lives.at(-1);
       if (!seen) {
         this.#count('instances removed');
         if (at + ROUNDING < life.endedAt) this.#fail('retention', 'An active instance was removed');
-        life.until = at;
+        for (const each of this.#lives) each.until = Math.min(each.until, at);
         before = null;
         continue;
       }
@@ -121,7 +146,10 @@ class InstanceCheck {
       for (const text of seen.slice(before?.length ?? 0)) {
         const [id, attempt, dueAt] = text.split(' ');
         this.#entries.push({ id, attempt: Number(attempt), dueAt: dueAt ? Number(dueAt) : undefined, at });
-        if (this.#planned.get(id)?.kind === 'closed') life.endedAfter ??= this.#entries.length;
+        const { kind } = this.#planned.get(id) ?? {};
+        if (kind === 'reopened' && life.endedAfter !== undefined)
+          this.#fail('lost-update', `${id} began no fresh instance`);
+        if (kind === 'closed') life.endedAfter ??= this.#entries.length;
       }
       if (ended && life.endedAt === Infinity) {
         if (life.endedAfter === undefined && !this.#acknowledged.terminated.has(this.#story.sagaId))
@@ -149,14 +177,22 @@ class InstanceCheck {
       const { op = 'none', sentAt } = this.#planned.get(id) ?? {};
       if (op.startsWith('send') || op === 'ask') sent.set(`${id}/first`, op);
       if (op.startsWith('send')) sent.set(`${id}/second`, 'send');
+      if (op === 'route') sent.set(`${id}/first`, op).set(`${id}/second`, op);
       const event = { kind: 'captured', op: 'none', delay: 0, sentAt: sentAt ?? at } as const;
       if (op === 'publish') caused.push({ ...event, id: `${id}/published` });
       if (op === 'ask' && this.#ledger.some(({ commandId }) => commandId === `${id}/first`))
         caused.push({ ...event, id: `${id}/first/reply` });
     }
 
+    // A queue drops repeats by their id. A send can also be on its way when an operator drops its command.
+    const ledger = this.#ledger.filter(
+      ({ commandId: id }, index) =>
+        sent.get(id) !== 'route' ||
+        (index === this.#ledger.findIndex(({ commandId }) => commandId === id) &&
+          !this.#skips.some(({ messageId }) => messageId === id)),
+    );
     for (const [id, op] of sent) {
-      const booked = this.#ledger.filter(({ commandId }) => commandId === id);
+      const booked = ledger.filter(({ commandId }) => commandId === id);
       const failed = this.#entries.filter((entry) => entry.id === `${id}/failed`).length;
       // A failure that finds its instance ended goes back to the outbox, so that skip is not the command's fate.
       const dropped = this.#skips.filter(({ messageId, reason }) => messageId === id && reason !== 'ended');
@@ -166,12 +202,13 @@ class InstanceCheck {
       if (!dropped.every((skip) => this.#wasDropped(skip))) this.#fail('true-reason', `Nobody dropped ${id}`);
       if (this.#terms.isDeathless && booked.some(({ attempt }) => attempt !== (op === 'send-flaky' ? 2 : 1)))
         this.#fail('attempts', `${id} (${op}) was booked at attempt ${booked[0].attempt}`);
-      this.#count(booked.length ? 'commands booked' : failed ? 'commands compensated' : 'commands dropped');
+      const done = op === 'route' ? 'commands routed' : 'commands booked';
+      this.#count(booked.length ? done : failed ? 'commands compensated' : 'commands dropped');
     }
 
     const order = [...sent.keys()];
     let last = -1;
-    for (const { commandId } of this.#ledger) {
+    for (const { commandId } of ledger) {
       const place = order.indexOf(commandId);
       if (place < 0) this.#fail('command-once', `${commandId} was booked, but no saved step sent it`);
       else if (place < last) this.#fail('command-order', `${commandId} was booked after ${order[last]}`);
@@ -189,20 +226,25 @@ class InstanceCheck {
     for (const [id, event] of expected) {
       const applied = this.#entries.filter((entry) => entry.id === id);
       const skips = this.#skips.filter(({ messageId }) => messageId === id);
-      if (applied.length + skips.length !== 1) {
+      // Each redelivery gives it one more fate. One whose answer was lost may have done so too.
+      const redeliveries = this.#acknowledged.redelivered.get(id);
+      const fates = applied.length + skips.length;
+      const untrue = skips.find((skip) => !this.#isTrue(skip, event));
+      if (redeliveries) this.#count('events redelivered');
+      if (redeliveries === undefined ? fates !== 1 : fates <= redeliveries || applied.length > 1) {
         const reasons = skips.map(({ reason }) => reason);
         this.#fail(
           'exactly-once',
           `${id} (${event.kind}) was applied ${applied.length} times and skipped [${reasons}]`,
         );
-      } else if (skips[0] && !this.#isTrue(skips[0], event)) {
-        this.#fail('true-reason', `${id} (${event.kind}, ${event.op}) was skipped as "${skips[0].reason}"`);
+      } else if (untrue) {
+        this.#fail('true-reason', `${id} (${event.kind}, ${event.op}) was skipped as "${untrue.reason}"`);
       } else if (applied[0] && NEVER_APPLIED.includes(event.op)) {
         this.#fail('exactly-once', `${id} (${event.op}) was applied`);
       } else if (this.#terms.isDeathless && applied[0]?.attempt > (event.op === 'flaky' ? 2 : 1)) {
         this.#fail('attempts', `${id} (${event.op}) was applied at attempt ${applied[0].attempt}`);
       }
-      this.#count(skips[0] ? `events skipped: ${skips[0].reason}` : 'events applied');
+      this.#count(skips[0] && !applied[0] ? `events skipped: ${skips.at(-1).reason}` : 'events applied');
     }
     const listed = this.#entries.map(({ id }) => id).filter((id) => !/\/(fired|failed)$/.test(id));
     const skipped = this.#skips.filter(({ topic }) => topic === 'capture' || topic === 'event-store');
@@ -219,7 +261,7 @@ class InstanceCheck {
     if (reason !== 'no-instance' && reason !== 'start-timeout') return this.#wasDropped(skip);
 
     // Only the event store carries starts, so its events are never held, and the others always are.
-    if (event.kind === 'opened' || (reason === 'no-instance') !== (laneOf(event) === 'event-store')) return false;
+    if (isStart(event) || (reason === 'no-instance') !== (laneOf(event) === 'event-store')) return false;
     const heldUntil = event.sentAt + startTimeout;
     if (reason === 'start-timeout' && at + ROUNDING < heldUntil) return false;
     const { events } = this.#story;
@@ -227,7 +269,7 @@ class InstanceCheck {
       reason === 'no-instance' ? events.indexOf(start) < events.indexOf(event) : start.ackedAt + ROUNDING < heldUntil;
     // Any start that came in time must have made an instance that retention has removed since.
     return events
-      .filter((start) => start.kind === 'opened' && cameInTime(start))
+      .filter((start) => isStart(start) && this.#isInTurn(start.id) && cameInTime(start))
       .flatMap(({ id }) => this.#entries[this.#placeOf(id)] ?? [])
       .every((entry) => this.#lives.findLast(({ from }) => from <= entry.at).until <= at + ROUNDING);
   }
@@ -237,12 +279,24 @@ class InstanceCheck {
     const { events } = this.#story;
     for (const { id } of this.#entries) {
       const event = this.#planned.get(id);
-      if (!event) continue;
+      if (!event || !this.#isInTurn(id)) continue;
       const previous = latest.get(laneOf(event));
       if (previous && events.indexOf(previous) > events.indexOf(event))
         this.#fail('order', `${id} was applied after ${previous.id}`);
       latest.set(laneOf(event), event);
     }
+  }
+
+  /** An event that was committed with a restart or after it is not for the ended instance. */
+  #checkRestart(): void {
+    const restart = this.#story.events.find(({ kind }) => kind === 'reopened');
+    if (!restart || !this.#isInTurn(restart.id)) return;
+    const place = this.#placeOf(restart.id);
+    const { endedAfter } = this.#lives.findLast((life) => life.endedAfter <= place) ?? {};
+    if (endedAfter === undefined || !this.#lives.some(({ from }) => from === this.#entries[place].at)) return;
+    for (const { id } of this.#entries.slice(endedAfter, place))
+      if (this.#planned.get(id)?.sentAt >= restart.sentAt)
+        this.#fail('order', `${id} went to the instance that ${restart.id} replaced`);
   }
 
   #checkDeadlines(): void {
@@ -274,7 +328,8 @@ class InstanceCheck {
       .filter((entry, index) => index <= this.#entries.indexOf(set) || entry.at + ROUNDING < set.dueAt)
       .map(({ id }) => ({ id: `${id}/first/reply` }));
     for (const { id } of [...earlier, ...outstanding])
-      if (this.#placeOf(id) > place) this.#fail('deadline-overtakes', `${fired.id} overtook ${id}`);
+      if (this.#placeOf(id) > place && this.#isInTurn(id))
+        this.#fail('deadline-overtakes', `${fired.id} overtook ${id}`);
   }
 }
 

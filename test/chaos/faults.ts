@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type HandlerKind, MAX_RELEASE } from './app.js';
 import type { Fleet, Worker } from './fleet.js';
 import type { Functions } from './functions.js';
-import { skip } from './operator.js';
+import { redeliver, skip } from './operator.js';
 import type { Producers, Twist } from './producer.js';
 import type { Random } from './random.js';
 import { SAGA_TYPES, type SagaType } from './record.js';
@@ -127,6 +127,17 @@ export const FAULTS = {
   'operator skips': onType(5, async (type, { stage, random }) => {
     const { items } = await stage.call('undelivered', { type });
     if (items.length > 0) await skip(stage, type, random.pick(items).messageId);
+  }),
+  'operator redelivers': onType(4, async (type, { stage, random }) => {
+    const { items } = await stage.call('undelivered', { type });
+    const { messageId } =
+      random.pick(items.filter(({ topic }) => topic === 'capture' || topic === 'event-store')) ?? {};
+    if (!messageId) return;
+    await skip(stage, type, messageId);
+    await redeliver(stage, type, messageId);
+    // By now it is on its way or applied, so this must not deliver it a second time.
+    await sleep(random.between(0, 500));
+    await redeliver(stage, type, messageId);
   }),
   'operator terminates': onType(4, async (type, { stage, random }) => {
     const busy = [

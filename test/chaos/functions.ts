@@ -70,6 +70,7 @@ export class Functions {
 
 export const ON_LAMBDA: Partial<RoundOptions> = {
   openFleet: (stage) => new Functions(stage),
+  hasQueue: false,
   faultNames: [
     'invocation killed',
     ...DEFAULTS.faultNames.filter((name) => /^(database|producer|message|operator)/.test(name)),

@@ -2,6 +2,7 @@ import mysql from 'mysql2/promise';
 import { mysqlStorage } from '../../lib/storage/mysql/storage.js';
 import { type Flavor, startMysql } from '../../scripts/mysql-server.js';
 import type { Dialect, Witness } from './dialect.js';
+import { RESTARTS } from './record.js';
 
 const NOW = `timestampdiff(microsecond, '1970-01-01', utc_timestamp(6) + interval timestampdiff(microsecond, now(6), sysdate(6)) microsecond) div 1000`;
 const TEXT = 'text character set utf8mb4';
@@ -16,12 +17,14 @@ const copySave = (table: string) =>
 const WATCH = [
   'create table chaos_batches (name varbinary(512) primary key)',
   `create table chaos_ledger (seq serial, saga_id ${TEXT}, command_id ${TEXT}, attempt integer)`,
-  `create table chaos_saves (seq serial, saga_type varbinary(100), saga_id ${TEXT}, state medium${TEXT}, ended boolean, at bigint, index (saga_type))`,
+  `create table chaos_saves (seq serial, saga_type varbinary(100), saga_id ${TEXT}, state medium${TEXT}, ended boolean, is_step boolean, at bigint, index (saga_type))`,
   `create table chaos_skips (seq serial, saga_id ${TEXT}, message_id ${TEXT}, topic ${TEXT}, reason ${TEXT}, at bigint)`,
   ...['SAGA_INSTANCES', 'TALLY_INSTANCES'].flatMap(copySave),
   `create trigger copy_skip after insert on sagaline_history for each row
    if new.skipped is not null then
      insert into chaos_skips (saga_id, message_id, topic, reason, at) values (new.saga_id, new.message_id, new.topic, new.skipped, ${NOW});
+   elseif new.saga_id like '%${RESTARTS}' then
+     insert into chaos_saves (saga_type, saga_id, state, is_step, at) values (new.saga_type, new.saga_id, new.state, true, ${NOW});
    end if`,
 ];
 
@@ -58,11 +61,13 @@ function witness(url: string): Witness {
     countSaves: async (sagaType) =>
       (await rows('select count(*) as n from chaos_saves where saga_type = ? and state is not null', [sagaType]))[0].n,
     collect: async () => ({
-      saves: (await take('chaos_saves', 'saga_id as sagaId, state, ended, at')).map(({ state, ended, ...save }) => ({
-        ...save,
-        seen: JSON.parse(state)?.seen ?? null,
-        ended: Boolean(ended),
-      })),
+      saves: (await take('chaos_saves', 'saga_id as sagaId, state, ended, is_step as isStep, at')).map(
+        ({ state, ended, ...save }) => ({
+          ...save,
+          seen: JSON.parse(state)?.seen ?? null,
+          ended: Boolean(ended),
+        }),
+      ),
       skips: await take('chaos_skips', 'saga_id as sagaId, message_id as messageId, topic, reason, at'),
       ledger: await take('chaos_ledger', 'saga_id as sagaId, command_id as commandId, attempt'),
     }),

@@ -9,6 +9,13 @@ export async function skip(stage: Stage, type: SagaType, messageId: string): Pro
   await stage.call('skip', { type, messageId, reason: 'chaos' });
 }
 
+export async function redeliver(stage: Stage, type: SagaType, messageId: string): Promise<void> {
+  const { redelivered } = stage.acknowledged;
+  const before = redelivered.get(messageId) ?? 0;
+  redelivered.set(messageId, before);
+  if (await stage.call('redeliver', { type, messageId })) redelivered.set(messageId, before + 1);
+}
+
 /** Deals with what only an operator can move, and with nothing else, so that it hides no work that is stuck. */
 export async function attend(stage: Stage): Promise<void> {
   for (const type of SAGA_TYPES) {

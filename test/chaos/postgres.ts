@@ -2,13 +2,14 @@ import pg from 'pg';
 import { postgresStorage } from '../../lib/storage/postgres/storage.js';
 import { startPostgres } from '../../scripts/postgres-server.js';
 import type { Dialect, Witness } from './dialect.js';
+import { RESTARTS } from './record.js';
 
 const NOW = 'floor(extract(epoch from clock_timestamp()) * 1000)::float8';
 
 const WATCH = `
   create table chaos_batches (name text primary key);
   create table chaos_ledger (seq bigserial, saga_id text, command_id text, attempt integer);
-  create table chaos_saves (seq bigserial, saga_type text, saga_id text, seen json, ended boolean, at float8 default ${NOW});
+  create table chaos_saves (seq bigserial, saga_type text, saga_id text, seen json, ended boolean, is_step boolean default false, at float8 default ${NOW});
   create index on chaos_saves (saga_type) where seen is not null;
   create table chaos_skips (seq bigserial, saga_id text, message_id text, topic text, reason text, at float8 default ${NOW});
 
@@ -19,6 +20,13 @@ const WATCH = `
   end $$;
   create trigger copy after insert or update or delete on saga_instances for each row execute function chaos_copy_save();
   create trigger copy after insert or update or delete on tally_instances for each row execute function chaos_copy_save();
+
+  create function chaos_copy_step() returns trigger language plpgsql as $$ begin
+    insert into chaos_saves (saga_type, saga_id, seen, is_step) values (new.saga_type, new.saga_id, new.state::json->'seen', true);
+    return null;
+  end $$;
+  create trigger copy_step after insert on sagaline_history for each row
+    when (new.skipped is null and new.saga_id like '%${RESTARTS}') execute function chaos_copy_step();
 
   create function chaos_copy_skip() returns trigger language plpgsql as $$ begin
     insert into chaos_skips (saga_id, message_id, topic, reason) values (new.saga_id, new.message_id, new.topic, new.skipped);
@@ -71,7 +79,7 @@ function witness(url: string): Witness {
       return (await rows(sql, [sagaType]))[0].count;
     },
     collect: async () => ({
-      saves: await take('chaos_saves', 'saga_id as "sagaId", seen, ended, at'),
+      saves: await take('chaos_saves', 'saga_id as "sagaId", seen, ended, is_step as "isStep", at'),
       skips: await take('chaos_skips', 'saga_id as "sagaId", message_id as "messageId", topic, reason, at'),
       ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt'),
     }),

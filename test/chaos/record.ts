@@ -1,14 +1,17 @@
 // What the checker is given. Times are epoch milliseconds; the runner and the database share a clock.
 
-/** `order` has a second key. `tally` has a table of its own and one owner, and halts where the others dead-letter. */
+/**
+ * `parcel` can restart, and `order` has a second key. `tally` has a table of its own and one owner, and halts where the
+ * others dead-letter.
+ */
 export const SAGA_TYPES = ['parcel', 'order', 'tally'] as const;
 export type SagaType = (typeof SAGA_TYPES)[number];
 
 /**
- * `opened` starts an instance and `closed` ends it; both go to the event store, as `stored` does. The rest go to
- * capture: `keyed` names only a second key, and `added` has a type that only the latest deploy handles.
+ * `opened` starts an instance, `closed` ends it and `reopened` restarts it; they go to the event store, as `stored` does.
+ * The rest go to capture: `keyed` names only a second key, and `added` has a type that only the latest deploy handles.
  */
-export type Kind = 'opened' | 'stored' | 'closed' | 'captured' | 'keyed' | 'added';
+export type Kind = 'opened' | 'reopened' | 'stored' | 'closed' | 'captured' | 'keyed' | 'added';
 
 /** What an event asks of its handler, beside being listed. */
 export type Op =
@@ -16,6 +19,7 @@ export type Op =
   | 'send'
   | 'send-flaky'
   | 'send-refused'
+  | 'route'
   | 'ask'
   | 'publish'
   | 'schedule'
@@ -41,6 +45,9 @@ export interface Planned {
   ackedAt?: number;
 }
 
+/** Ends the id of each instance that will be restarted. */
+export const RESTARTS = 'r';
+
 /** One instance's events, in the order they are published. */
 export interface Story {
   readonly sagaType: SagaType;
@@ -54,6 +61,8 @@ export class Acknowledged {
   /** Asked for, whether or not an answer came. */
   readonly skipped = new Set<string>();
   readonly terminated = new Set<string>();
+  /** How often each event was accepted for redelivery. It is 0 if that was only asked for. */
+  readonly redelivered = new Map<string, number>();
   /** How many saves had committed when `pause` answered, and before `resume` was asked for. */
   readonly pauses: { sagaType: SagaType; first: number; last: number }[] = [];
 }
@@ -63,6 +72,8 @@ export interface Save {
   readonly sagaId: string;
   readonly seen: readonly string[] | null;
   readonly ended: boolean;
+  /** One step of the save before it, from the history. A save that restarts an instance shows nothing of its last life. */
+  readonly isStep: boolean;
   readonly at: number;
 }
 
@@ -74,6 +85,7 @@ export interface Skip {
   readonly at: number;
 }
 
+/** A command that took effect, or a routed one that reached its queue. */
 export interface Booking {
   readonly sagaId: string;
   readonly commandId: string;

@@ -10,7 +10,14 @@ describePostgres('a short chaos round', { timeout: 600_000 }, () => {
     expect(violations).toEqual([]);
     expect(Object.keys(counts.faults).sort()).toEqual(DEFAULTS.faultNames.toSorted());
     expect(Object.keys(counts.checked)).toEqual(
-      expect.arrayContaining(['events applied', 'commands booked', 'deadlines fired', 'instances removed']),
+      expect.arrayContaining([
+        'events applied',
+        'commands booked',
+        'commands routed',
+        'deadlines fired',
+        'instances restarted',
+        'instances removed',
+      ]),
     );
   });
 

@@ -45,6 +45,7 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   dialect: 'postgres',
   timing: TIMING,
   ownStores: 0.25,
+  hasQueue: true,
   rate: 200,
   lively: 0.5,
   abandoned: 0.5,

@@ -9,19 +9,19 @@ import type { Rule } from './checker.js';
 import type { FaultName } from './faults.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const SEEDS = [1, 2, 3, 4];
-const LIVELY = { events: 1200, faults: 12, rate: 100, lively: 1 };
-/** Enough load for a worker to be in the middle of a page when it is struck. */
-const QUIET = { events: 15_000, faults: 25, rate: 1000, lively: 0 };
+const SEEDS = [1, 2, 3];
+/** These rounds mostly wait, so two fit beside each other. */
+const AT_ONCE = 2;
+const FLAGS = { events: 1000, faults: 8, rate: 100, lively: 1, 'call-faults': 0 };
+/** Nothing fails, so no operator acts. An action refuses every page read before it, and would hide the cut. */
+const QUIET = { lively: 0 };
 const run = promisify(execFile);
 
 interface Safeguard {
   readonly cuts: readonly (readonly [file: string, text: string, replacement: string])[];
   /** The faults that it guards against. */
   readonly faults: readonly FaultName[];
-  readonly callFaults?: number;
-  /** Nothing fails, so no operator acts. An action refuses every page read before it, and would hide the cut. */
-  readonly isQuiet?: boolean;
+  readonly flags?: Partial<typeof FLAGS>;
   /** A round that fails for any other reason does not count. */
   readonly breaks: readonly Rule[];
 }
@@ -35,15 +35,15 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     cuts: [
       [sql('commit_page'), PARTITION_GUARD, `(p.owner is distinct from args->>'worker' or p.revision = g.revision)`],
     ],
-    faults: ['worker frozen'],
-    isQuiet: true,
+    faults: ['worker frozen in a saga handler'],
+    flags: { ...QUIET, faults: 2 },
     breaks: ['exactly-once'],
   },
   'checkpoint-check': {
     cuts: [[sql('commit_page'), PARTITION_GUARD, `p.owner = args->>'worker'`]],
-    faults: ['connections stalled, then cut'],
-    callFaults: 4,
-    isQuiet: true,
+    faults: HARMLESS,
+    // A late commit that saves an instance meets the version check. With few events, many only move a checkpoint back.
+    flags: { ...QUIET, rate: 20, events: 400, 'call-faults': 5 },
     breaks: ['exactly-once'],
   },
   'version-check': {
@@ -66,13 +66,13 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   'outbox-removal': {
     cuts: [['lib/runtime/command-work.ts', 'await (tx ?? storage).settleCommand(', 'await storage.settleCommand(']],
     faults: ['connections cut', 'worker killed'],
-    callFaults: 4,
+    flags: { 'call-faults': 4 },
     breaks: ['command-once'],
   },
   'command-claim': {
     cuts: [[sql('settle_command'), 'if command.seq is null then', `if command.seq is null and outcome <> 'done' then`]],
-    faults: ['worker frozen'],
-    callFaults: 2,
+    faults: ['worker frozen in a command handler'],
+    flags: { faults: 2 },
     breaks: ['command-once'],
   },
   'command-order': {
@@ -107,7 +107,7 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
         'return Math.min(now, Date.now()) + toMilliseconds(when)',
       ],
     ],
-    faults: ['worker killed'],
+    faults: HARMLESS,
     breaks: ['deadline-early'],
   },
   'pause-check': {
@@ -127,6 +127,24 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     faults: HARMLESS,
     breaks: ['true-reason'],
   },
+  'hold-for-restart': {
+    cuts: [['lib/delivery/fate.ts', '{ outcome, holdFor: 0 }', '{ outcome }']],
+    faults: HARMLESS,
+    flags: { rate: 300, events: 3000 },
+    breaks: ['order'],
+  },
+  'redeliver-check': {
+    cuts: [
+      [
+        'lib/control/operations/redeliver.ts',
+        `['skipped', 'filtered',`,
+        `['applied', 'waiting', 'held', 'skipped', 'filtered',`,
+      ],
+    ],
+    faults: ['operator redelivers'],
+    flags: { faults: 20 },
+    breaks: ['exactly-once'],
+  },
 };
 
 /** Gives the text of `file` without the safeguard. It throws if the code has changed under the cut. */
@@ -137,7 +155,8 @@ export async function cut(root: string, [file, text, replacement]: Safeguard['cu
 }
 
 /** Gives what the checker found, if it found what it should. */
-async function playWithout({ cuts, faults, callFaults = 0, isQuiet, breaks }: Safeguard): Promise<string | undefined> {
+async function playWithout(name: string): Promise<string | undefined> {
+  const { cuts, faults, flags, breaks } = SAFEGUARDS[name];
   const cwd = await mkdtemp(join(tmpdir(), 'sagaline-safeguard-'));
   try {
     for (const path of ['lib', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
@@ -146,25 +165,13 @@ async function playWithout({ cuts, faults, callFaults = 0, isQuiet, breaks }: Sa
     for (const each of cuts) await writeFile(join(cwd, each[0]), await cut(cwd, each));
 
     for (const seed of SEEDS) {
-      const flags = Object.entries({
-        seed,
-        ...(isQuiet ? QUIET : LIVELY),
-        'call-faults': callFaults,
-      });
-      const args = [
-        'run',
-        '--silent',
-        'chaos',
-        '--',
-        ...flags.map(([name, value]) => `--${name}=${value}`),
-        '--only',
-        ...faults,
-      ];
+      const options = Object.entries({ seed, ...FLAGS, ...flags }).map(([flag, value]) => `--${flag}=${value}`);
+      const args = ['run', '--silent', 'chaos', '--', ...options, '--only', ...faults];
       const { stdout, stderr } = await run('npm', args, { cwd }).catch((failed) => failed);
       if (!stdout) throw new Error(`The round did not finish:\n${stderr}`);
       const { violations } = JSON.parse(stdout);
-      console.error(`  seed ${seed}: ${JSON.stringify(violations)}`);
       if (breaks.some((rule) => rule in violations)) return `seed ${seed}, ${JSON.stringify(violations)}`;
+      console.error(`  ${name}, seed ${seed}: only ${JSON.stringify(violations)}`);
     }
     return undefined;
   } finally {
@@ -178,10 +185,14 @@ export async function removeSafeguards(names: readonly string[], log: (line: str
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw new Error(`There is no safeguard "${unknown}". Choose from: ${known.join(', ')}.`);
   let isAllNoticed = true;
-  for (const name of names.length > 0 ? names : known) {
-    const found = await playWithout(SAFEGUARDS[name]);
-    log(`${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'}`);
-    isAllNoticed &&= found !== undefined;
+  const left = (names.length > 0 ? names : known).values();
+  async function playRest(): Promise<void> {
+    for (const name of left) {
+      const found = await playWithout(name);
+      log(`${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'}`);
+      isAllNoticed &&= found !== undefined;
+    }
   }
+  await Promise.all(Array.from({ length: AT_ONCE }, playRest));
   return isAllNoticed;
 }

@@ -18,6 +18,7 @@ export interface StageOptions {
   readonly timing: Timing;
   /** The share of workers that save through the app's own store. */
   readonly ownStores: number;
+  readonly hasQueue: boolean;
 }
 
 type Counts = Record<string, number>;
@@ -56,7 +57,13 @@ export class Stage {
   }
 
   build(hasOwnStore = false, release = this.release): Build {
-    return { release, hasOwnStore, timing: this.options.timing, book: this.dialect.book };
+    return {
+      release,
+      hasOwnStore,
+      hasQueue: this.options.hasQueue,
+      timing: this.options.timing,
+      book: this.dialect.book,
+    };
   }
 
   async deploy(release: number): Promise<Engine> {

@@ -1,11 +1,12 @@
 import type { Random } from './random.js';
-import type { Kind, Op, Planned, SagaType, Story } from './record.js';
+import { type Kind, type Op, type Planned, RESTARTS, type SagaType, type Story } from './record.js';
 
 /** How often each op comes up, among the events that have one. */
 const OPS: Partial<Record<Op, number>> = {
   send: 100,
   'send-flaky': 15,
   'send-refused': 15,
+  route: 40,
   ask: 80,
   publish: 60,
   schedule: 400,
@@ -57,5 +58,8 @@ export function inventStory(random: Random, name: string, { lively, abandoned }:
   const life = [...early, step('opened'), ...followUps(random.between(2, 10))];
   if (isLively && random.chance(abandoned)) return toStory(sagaType, name, life);
   const late = random.chance(0.1) ? followUps(random.between(1, 3)).filter(([kind]) => kind !== 'opened') : [];
-  return toStory(sagaType, name, [...life, ['closed'], ...late]);
+  if (sagaType !== 'parcel' || !isLively || random.chance(0.5))
+    return toStory(sagaType, name, [...life, ['closed'], ...late]);
+  const again = [step('reopened'), ...followUps(random.between(1, 4))];
+  return toStory(sagaType, name + RESTARTS, [...life, ['closed'], ...late, ...again, ['closed']]);
 }

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Engine, openEngine } from '../../lib/runtime/engine.js';
 import { createLog } from '../../lib/runtime/log.js';
+import type { SendRouted } from '../../lib/runtime/queues.js';
 import { runWorker } from '../../lib/runtime/worker.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
 import { type Build, chaosApp, type HandlerKind, traps } from './app.js';
@@ -94,7 +95,9 @@ try {
   await engine.storage.close();
   const driver = faultyDriver(await openDriver(url), plan);
   tell({ isReady: true });
-  await runWorker(through(engine, DIALECTS[options.dialect], driver), stopping.signal);
+  // The ledger stands in for the queue: a send is in no transaction, and meets the same faults as any call.
+  const sendRouted: SendRouted = async ({ sagaId, id }) => void (await driver.query(build.book, [sagaId, id, 0]));
+  await runWorker({ ...through(engine, DIALECTS[options.dialect], driver), sendRouted }, stopping.signal);
   await driver.settled();
 } catch (error) {
   if (!['superseded', 'database-unavailable'].includes(error.code)) throw error;
