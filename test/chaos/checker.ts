@@ -287,16 +287,18 @@ class InstanceCheck {
     }
   }
 
-  /** An event that was committed with a restart or after it is not for the ended instance. */
+  /** Another topic's event that was committed with a restart or after it is not for the ended instance. */
   #checkRestart(): void {
     const restart = this.#story.events.find(({ kind }) => kind === 'reopened');
     if (!restart || !this.#isInTurn(restart.id)) return;
     const place = this.#placeOf(restart.id);
     const { endedAfter } = this.#lives.findLast((life) => life.endedAfter <= place) ?? {};
     if (endedAfter === undefined || !this.#lives.some(({ from }) => from === this.#entries[place].at)) return;
-    for (const { id } of this.#entries.slice(endedAfter, place))
-      if (this.#planned.get(id)?.sentAt >= restart.sentAt)
+    for (const { id } of this.#entries.slice(endedAfter, place)) {
+      const event = this.#planned.get(id);
+      if (event?.sentAt >= restart.sentAt && laneOf(event) !== 'event-store')
         this.#fail('order', `${id} went to the instance that ${restart.id} replaced`);
+    }
   }
 
   #checkDeadlines(): void {

@@ -18,7 +18,7 @@ export interface Server {
 
 /** Running totals and sizes, for the soak. */
 export interface Usage {
-  /** Each of the engine's tables but the event store. `bytes` includes indexes, and is null if it grows with the store. */
+  /** Each of the engine's tables that should level off. `bytes` includes indexes, and is null if it grows with the store. */
   readonly tables: { name: string; rows: number; bytes: number | null; vacuums: number }[];
   /** The calls of each of the engine's functions, with the blocks that they read and the time that they took. */
   readonly calls: { name: string; calls: number; blocks: number; ms: number }[];

@@ -34,11 +34,11 @@ const WATCH = `
   end $$;
   create trigger copy after insert on sagaline_history for each row when (new.skipped is not null) execute function chaos_copy_skip()`;
 
-// The event store's positions are kept as long as it is.
+// The event store, its positions and the record of operators' actions are kept for good.
 const TABLES = `
   select relname as name, autovacuum_count::integer as vacuums,
     case when relname <> 'sagaline_positions' then pg_total_relation_size(relid)::float8 end as bytes
-  from pg_stat_user_tables where relname !~ '^chaos_|event_store$' order by 1`;
+  from pg_stat_user_tables where relname !~ '^chaos_|event_store$|actions$' order by 1`;
 const countRows = (table: string): string =>
   `select count(*)::integer from ${table} ${table === 'sagaline_positions' ? `where topic = 'capture'` : ''}`;
 
