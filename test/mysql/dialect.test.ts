@@ -3,6 +3,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { OptimisticLockError } from '../../lib/index.js';
 import { readMysqlUrl } from '../../lib/storage/drivers/mysql-url.js';
 import { checkDatabaseOption, openDriver } from '../../lib/storage/drivers/open-driver.js';
+import { schemaScript } from '../../lib/storage/mysql/schema.js';
 import { migrations as mysqlMigrations } from '../../lib/storage/mysql/sql.generated.js';
 import { migrations } from '../../lib/storage/postgres/sql.generated.js';
 import { LATEST_VERSION } from '../../lib/storage/schema.js';
@@ -77,6 +78,21 @@ describeMysql('the dialect', () => {
 
     await app.publish(bulk);
     expect(await db.query('select from sagaline_capture')).toHaveLength(80);
+  });
+
+  it('prints DDL that works whatever the sql_mode it is run under, and puts that back', async () => {
+    const db = await createDatabase();
+    const script = schemaScript({ prefix: '', deadlines: 'd', deadlineLocks: 'l', instances: new Map() });
+    await db.runScript(
+      `set sql_mode = 'NO_BACKSLASH_ESCAPES' /*M! , sql_mode = 'EMPTY_STRING_IS_NULL' */; set @before = @@sql_mode;
+      ${script}
+      create table outcome select if(@@sql_mode = @before, 'restored', 'changed') as mode;`,
+    );
+
+    await fromSql(db, 'sagaline_publish', 'Began', '{}', 'e');
+
+    expect(await db.query('select id from sagaline_capture')).toEqual([{ id: 'e' }]);
+    expect(await db.query('select mode from outcome')).toEqual([{ mode: 'restored' }]);
   });
 
   it('finishes a migration that was cut short', async () => {

@@ -14,9 +14,11 @@ function isOutage({ fatal, errno = 0, message }: QueryError): boolean {
   return fatal || OUTAGES.has(errno) || (errno === FORBIDDEN_BY_OPTION && /read.only/.test(message));
 }
 
-// mysql2 and the engine escape with backslashes, and the engine's statements must mean the same on every server.
+/** mysql2 and the engine escape with backslashes, and the engine's statements must mean the same on every server. */
+export const SQL_MODE = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION';
+
 const SET_UP = [
-  `set names utf8mb4, session autocommit = 1, session sql_mode = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION'`,
+  `set names utf8mb4, session autocommit = 1, session sql_mode = '${SQL_MODE}'`,
   'set session transaction isolation level read committed',
 ];
 

@@ -1,3 +1,4 @@
+import { SQL_MODE } from '../drivers/mysql-session.js';
 import { type SchemaSource, schemaStatements } from '../schema.js';
 import type { Tables } from '../tables.js';
 import { render } from './names.js';
@@ -15,5 +16,9 @@ export function schemaScript(names: Tables): string {
   const statements = schemaStatements(SOURCE, names).map((sql) =>
     /^create procedure/m.test(sql) ? `DELIMITER //\n${sql.slice(0, -1)}\n//\nDELIMITER ;` : sql,
   );
-  return `${statements.join('\n\n')}\n`;
+  return [
+    `-- A procedure keeps the sql_mode that it was created under.\nset @sagaline_sql_mode = @@sql_mode, sql_mode = '${SQL_MODE}';`,
+    ...statements,
+    'set sql_mode = @sagaline_sql_mode;\n',
+  ].join('\n\n');
 }
