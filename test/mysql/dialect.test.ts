@@ -187,6 +187,26 @@ describeMysql('a mysql2 connection as tx', () => {
     await app.drain();
     expect(await app.seen('k')).toEqual([note]);
   });
+
+  it('refuses from SQL what only looks like JSON, and takes the rest at full size', async () => {
+    const db = await createDatabase();
+    await openRecorder(db);
+    const outcome = (data, metadata = null) =>
+      fromSql(db, 'sagaline_publish', 'Other', data, null, metadata).then(
+        () => 'stored',
+        ({ sqlState }) => sqlState,
+      );
+
+    for (const data of ['"C:\\dir"', `"it\\'s"`, '1.', '[-]', '[1e]', '{"\n":1}'])
+      expect(await outcome(data), data).toBe('22023');
+    expect(await outcome('{}', '{"path":"C:\\dir"}')).toBe('22023');
+    for (const data of [
+      ' [-1.5E+3,\r\n\t"\\/\\\\x"]',
+      `[${'1,'.repeat(131_000)}1]`,
+      JSON.stringify('\n'.repeat(131_000)),
+    ])
+      expect(await outcome(data, '{"half":"\\uD800"}')).toBe('stored');
+  });
 });
 
 describeMysql('the driver', () => {
