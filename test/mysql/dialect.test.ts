@@ -158,6 +158,13 @@ describeMysql('a mysql2 connection as tx', () => {
     expect((await tx.query('select last_insert_id()'))[0]).toEqual([[77]]);
   });
 
+  it('may nest its rows by table', async () => {
+    const db = await createDatabase();
+    const app = await openRecorder(db);
+    const tx = await connect(db, { nestTables: true });
+    expect(await app.append('s', opened('k'), { tx })).toMatchObject({ version: 1 });
+  });
+
   it('sees what was committed after its snapshot, and keeps no other writer waiting', async () => {
     const db = await createDatabase();
     const app = await openRecorder(db);

@@ -23,8 +23,8 @@ export function borrow(tx: Transaction): Database {
   return {
     async query<R>(sql: string, params: unknown[] = []) {
       const result = await tx.query(sql, params);
-      const [row] = (Array.isArray(result) ? result : (result.rows ?? [])).flat(3) as unknown[];
-      const outcome = row instanceof Object && !Buffer.isBuffer(row) ? Object.values(row)[0] : row;
+      let outcome: unknown = Array.isArray(result) ? result : result.rows;
+      while (outcome instanceof Object && !Buffer.isBuffer(outcome)) [outcome] = Object.values(outcome);
       return { rows: [{ outcome } as R], rowCount: 1 };
     },
   };
