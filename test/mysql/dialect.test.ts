@@ -231,6 +231,16 @@ describeMysql('the driver', () => {
     expect(rows).toEqual([{ ...row, e: '{"a":1}', f: '?', g: 7 }]);
   });
 
+  it("keeps a procedure's character set from the connection's next user", async () => {
+    const db = await createDatabase();
+    await db.query('create procedure legacy() set names latin1');
+    const driver = await open(db.url);
+    const tx = await driver.begin(5000);
+    await tx.query('call legacy()');
+    await tx.commit();
+    expect((await driver.query('select ? as text', ['é😀'])).rows).toEqual([{ text: 'é😀' }]);
+  });
+
   it('never commits what follows a deadlock', async () => {
     const driver = await open((await createDatabase()).url);
     await driver.query('create table t (id integer primary key)');

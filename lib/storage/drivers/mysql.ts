@@ -51,7 +51,9 @@ async function begin(pool: Connections, timeout: number): Promise<OpenTransactio
 
   /** Turning autocommit on would commit, so the transaction must have ended. */
   async function release(hasEnded: unknown): Promise<void> {
-    session.release(Boolean(hasEnded && (await session.query(setLimits(1, null)).catch(ignore))));
+    // A `set names` in a procedure outlasts the call, and would garble the states read next.
+    const reset = `${setLimits(1, null)}, names utf8mb4`;
+    session.release(Boolean(hasEnded && (await session.query(reset).catch(ignore))));
   }
 
   async function rollback(): Promise<void> {
