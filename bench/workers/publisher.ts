@@ -11,7 +11,7 @@ export interface PublisherJob {
   readonly url: string;
   readonly events: number;
   /** Runs this statement for each event, in place of Sagaline's `publish`. */
-  readonly insert?: string | undefined;
+  readonly insert?: pg.QueryConfig | undefined;
 }
 
 let transfers: Transfer[];
@@ -23,7 +23,7 @@ serve({
     const pool = new pg.Pool({ connectionString: url, max: CONNECTIONS });
     for (const client of await Promise.all(range(CONNECTIONS, () => pool.connect()))) client.release();
     if (insert) {
-      store = (data) => pool.query({ name: 'insert', text: insert, values: [randomUUID(), Audited.type, data] });
+      store = (data) => pool.query(insert, [randomUUID(), Audited.type, data]);
     } else {
       const producer = await connect(defineApp({ name: 'bank', topics }), { database: pool });
       store = (data) => producer.publish(Audited(data));
