@@ -79,7 +79,8 @@ export class Consumer implements Loop {
     this.#pace.note(startedAt, poll.heads.capture + poll.heads['event-store'], hasBacklog);
     if (moved || rebalances || (works && poll.unnumbered)) return 0;
     await this.#commit.end();
-    return Math.min(settings.pollingInterval, this.#lease.timeToRenewal || settings.leaseTimeout / 10);
+    const { timeToRenewal, timeToLook } = this.#lease;
+    return Math.min(settings.pollingInterval, timeToLook, timeToRenewal || settings.leaseTimeout / 10);
   }
 
   async stop(): Promise<void> {

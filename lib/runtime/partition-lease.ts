@@ -5,6 +5,7 @@ import { superseded } from './register.js';
 
 /** A lease is renewed this many times in its length, so that one failed renewal does not lose it. */
 export const RENEWALS = 3;
+const FIRST_LOOK = 50;
 
 /** One worker's hold on its share of a saga type's partitions. */
 export class PartitionLease {
@@ -12,6 +13,8 @@ export class PartitionLease {
   readonly #member: Member;
   #share: Share | undefined;
   #renewAt = 0;
+  /** Since when others have held partitions that are due to this worker. */
+  #shortSince: number | undefined;
 
   constructor(storage: Storage, member: Member) {
     this.#storage = storage;
@@ -20,6 +23,11 @@ export class PartitionLease {
 
   get timeToRenewal(): number {
     return Math.max(0, this.#renewAt - performance.now());
+  }
+
+  /** Partitions on their way to this worker stand still until it takes them, so it looks soon, then less and less often. */
+  get timeToLook(): number {
+    return this.#shortSince === undefined ? Infinity : Math.max(FIRST_LOOK, (performance.now() - this.#shortSince) / 4);
   }
 
   /** Renews and rebalances, if it is time. `inUse` are partitions that cannot be given up yet. */
@@ -42,7 +50,9 @@ export class PartitionLease {
   notice({ generation, workers, free, partitions }: Poll): boolean {
     if (generation !== this.#member.generation) throw superseded(this.#member.sagaType);
     const { share = 0, workers: known } = this.#share ?? {};
-    const canGain = partitions.length < share && free > 0;
+    const isShort = partitions.length < share;
+    this.#shortSince = isShort ? (this.#shortSince ?? performance.now()) : undefined;
+    const canGain = isShort && free > 0;
     if (workers !== known || canGain || partitions.length > share) this.#renewAt = 0;
     return workers !== known || canGain;
   }

@@ -38,6 +38,22 @@ describeServer('workers', () => {
     expect(await db.query('select from sagaline_partitions where suspect')).toEqual([]);
   });
 
+  it('look again soon while their share is on its way, and no sooner than usual once it has come', async () => {
+    const db = await createDatabase();
+    const settings = { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '10m' } };
+    const app = recorderApp();
+    const first = await openLoops(db, app, settings, 'first');
+    const second = await openLoops(db, app, settings, 'second');
+    await first.settle('consumer');
+
+    expect(await second.step('consumer')).toBeLessThan(10_000);
+    await first.settle('consumer');
+    await second.settle('consumer');
+
+    expect(await shares(db)).toEqual([8, 8]);
+    expect(await second.step('consumer')).toBeGreaterThan(60_000);
+  });
+
   it('take over from a dead owner at full speed, with one record for the page and none for each message', async () => {
     const db = await createDatabase();
     const settings = { 'saga.consumer.partitions': 1 };
