@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../definition/errors.js';
 import { rulesOf } from '../delivery/rules.js';
-import type { Engine } from '../runtime/engine.js';
+import { type Engine, wakeAll } from '../runtime/engine.js';
 import type { Loop } from '../runtime/loop.js';
 import type { Settings } from '../settings/settings.js';
 import { keepParameters, readKeptParameters, resolveDeployed } from './deployed-settings.js';
@@ -66,6 +66,6 @@ export class LiveSettings implements Loop {
     engine.settings = settings;
     engine.rules = rulesOf(engine.app, settings);
     // A loop may be sleeping out the old polling interval.
-    for (const loop of ['consumers', 'deadlines', 'outbox'] as const) engine.wakeups.emit(loop);
+    wakeAll(engine);
   }
 }

@@ -1,7 +1,7 @@
 import { encode } from '../definition/codec.js';
 import { toMilliseconds } from '../definition/duration.js';
 import { causedBy, checkMessage, checkNoSecond, type Envelope, toEnvelope, toList } from '../definition/envelope.js';
-import { SagalineError } from '../definition/errors.js';
+import { refuse } from '../definition/errors.js';
 import { checkBytes, LIMITS, toId } from '../definition/limits.js';
 import type { AnyDefinition, Message, Metadata } from '../definition/message.js';
 import { suggest } from '../definition/nearest.js';
@@ -66,10 +66,6 @@ export function messageInfo({ id, type, topic, position, time, metadata }: Incom
     time: new Date(time),
     metadata: JSON.parse(metadata),
   };
-}
-
-function refuse(text: string): never {
-  throw new SagalineError('invalid-input', text);
 }
 
 const LAST_DATE = Date.UTC(9999, 11, 31);

@@ -7,7 +7,8 @@ import type { SagaRules } from './rules.js';
 export type Phase = 'missing' | 'active' | 'ended';
 
 export type Outcome =
-  | { readonly kind: 'run'; readonly handler: AnyHandler /** It begins a fresh instance. */; readonly opens: boolean }
+  /** With `opens`, it begins a fresh instance. */
+  | { readonly kind: 'run'; readonly handler: AnyHandler; readonly opens: boolean }
   | { readonly kind: 'skip'; readonly reason: SkipReason };
 
 export interface Fate {

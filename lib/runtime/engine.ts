@@ -18,8 +18,10 @@ import { prepareSchema } from './prepare-schema.js';
 import { checkQueues, type SendRouted } from './queues.js';
 import { type Intent, register } from './register.js';
 
+const WAKEUPS = ['consumers', 'deadlines', 'outbox'] as const;
+
 /** What has just been given work in this process. Other processes find out by polling. */
-export type Wakeup = 'consumers' | 'deadlines' | 'outbox';
+export type Wakeup = (typeof WAKEUPS)[number];
 
 /** An app joined to its database. */
 export interface Engine {
@@ -114,4 +116,8 @@ export function requireRules<Rules>({ rules }: { rules: ReadonlyMap<string, Rule
     'not-found',
     `The app has no saga type ${JSON.stringify(sagaType.slice(0, 100))}.${suggest(sagaType, rules.keys())}`,
   );
+}
+
+export function wakeAll({ wakeups }: Engine): void {
+  for (const wakeup of WAKEUPS) wakeups.emit(wakeup);
 }

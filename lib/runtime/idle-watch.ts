@@ -1,5 +1,5 @@
 import type { Work } from '../storage/port/consumers.js';
-import type { Engine } from './engine.js';
+import { type Engine, wakeAll } from './engine.js';
 import type { Loop } from './loop.js';
 
 const FIRST_DELAY = 20;
@@ -16,7 +16,8 @@ function describe({ sagaType, by }: Work['blocked'][number]): string {
 }
 
 /** Calls back once nothing is left that can move by itself, with the work that only an operator can move. */
-export function idleWatch({ storage, rules, wakeups }: Engine, onIdle: (blocked: string[]) => void): Loop {
+export function idleWatch(engine: Engine, onIdle: (blocked: string[]) => void): Loop {
+  const { storage, rules } = engine;
   let delay = FIRST_DELAY;
   return {
     name: 'idle',
@@ -26,7 +27,7 @@ export function idleWatch({ storage, rules, wakeups }: Engine, onIdle: (blocked:
       // A consumer that is paused or halted numbers nothing.
       if (unnumbered) await storage.numberEvents();
       // Someone is waiting, so no loop sleeps out its polling interval.
-      for (const loop of ['consumers', 'deadlines', 'outbox'] as const) wakeups.emit(loop);
+      wakeAll(engine);
       delay = Math.min(delay * 1.2, MAX_DELAY);
       return delay;
     },

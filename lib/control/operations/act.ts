@@ -1,5 +1,5 @@
 import { SagalineError } from '../../definition/errors.js';
-import { type Engine, requireRules } from '../../runtime/engine.js';
+import { type Engine, requireRules, wakeAll } from '../../runtime/engine.js';
 import { StaleError } from '../../storage/errors.js';
 import type { StoredConsumer } from '../../storage/port/control.js';
 import type { StorageTransaction } from '../../storage/port/storage.js';
@@ -50,6 +50,6 @@ export async function act<Result extends object>(
     await tx.recordAction({ actor, action, sagaType: type, detail: JSON.stringify({ ...input, ...done }) });
     return { type, state: stateOf((await readConsumers(tx)).get(type)), ...done };
   });
-  for (const loop of ['consumers', 'deadlines', 'outbox'] as const) engine.wakeups.emit(loop);
+  wakeAll(engine);
   return result;
 }
