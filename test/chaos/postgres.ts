@@ -45,7 +45,7 @@ const countRows = (table: string): string =>
 // A statement's blocks include those of all that it calls.
 const CALLS = `
   select name, sum(calls)::float8 as calls, sum(shared_blks_hit + shared_blks_read)::float8 as blocks, sum(total_exec_time) as ms
-  from pg_stat_statements, substring(query from '^select \\("sagaline_(\\w+)"\\(') name
+  from pg_stat_statements, substring(query from '^select \\(?"sagaline_(\\w+)"\\(') name
   where name is not null group by 1 order by 1`;
 
 // The server is crashed on purpose; a query on a lost connection still rejects.

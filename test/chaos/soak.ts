@@ -66,8 +66,6 @@ function judge(samples: Sample[], onGrowth: (text: string) => void): Soaked {
     level(`blocks for each ${name}`, perCall(name, 'blocks'));
     soaked.msPerCall[name] = show(perCall(name, 'ms'));
   }
-  if (!soaked.msPerCall.read_page)
-    throw new Error('No poll was measured. Has the statement that calls read_page changed?');
   for (const { name, vacuums } of samples.at(-1).tables) {
     level(
       `rows of ${name}`,
@@ -93,6 +91,9 @@ export async function soak({ stage, fleet }: Scene, minutes: number, log: (line:
   for (const startedAt = Date.now(); samples.length <= SAMPLES; ) {
     await sleep(Math.max(0, startedAt + (samples.length * minutes * 60_000) / SAMPLES - Date.now()));
     const [usage, memory] = await Promise.all([stage.persist(() => witness.usage()), fleet.measure()]);
+    // Said early, so that nobody waits for a result that cannot come.
+    if (samples.length === SAMPLES / 4 && !named(usage.calls, 'read_page'))
+      throw new Error('No poll was measured. Has the statement that calls read_page changed?');
     samples.push({ ...usage, memory, connections: sum(fleet.ready.map(({ link }) => link.connections)) });
     log(JSON.stringify(samples.at(-1)));
   }
