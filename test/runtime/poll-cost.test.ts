@@ -143,6 +143,45 @@ describePostgres('poll cost', () => {
     await Promise.all([loops.consumer.stop(), loops.deadlines.stop()]);
   });
 
+  it('an operator’s lookups and pages read about the same from small and large tables', async () => {
+    const db = await createDatabase();
+    const measure = await meter(db);
+    const id = `lpad(n::text, 8, '0')`;
+    const seed = [
+      ...Object.values(backlogs).flatMap((backlog) => backlog.seed),
+      notDue,
+      `insert into saga_instances select 'recorder', ${id}, '{}', 0, 1, now(), case when n > 500 then now() end ${each}`,
+      `insert into sagaline_history (saga_type, saga_id, message_id, type, topic, position, recorded_at, orphan)
+       select 'recorder', ${id}, ${id}, 'Began', 'capture', n, now(), false ${each}`,
+    ];
+    const limit = 10;
+    const lookups = (n) => {
+      const [sagaType, sagaId] = ['recorder', `${n}`.padStart(8, '0')];
+      return {
+        instances: (storage) => storage.listInstances(sagaType, { after: sagaId, limit }),
+        steps: (storage) => storage.listSteps(sagaType, sagaId, { limit }),
+        step: (storage) => storage.findEventStep(sagaType, 'capture', n),
+        events: (storage) => storage.findEvents(sagaId),
+        undelivered: (storage) => storage.listUndelivered(sagaType, { after: n, limit }),
+        queue: (storage) => storage.listUndelivered(sagaType, { sagaId: `${n}`, limit }),
+        deadlines: (storage) => storage.listDeadlines({ sagaType, sagaId, limit }),
+        commands: (storage) => storage.listCommands({ sagaType, sagaId, limit }),
+      };
+    };
+    async function costs(from, to) {
+      for (const sql of seed) await db.query(sql, [from, to]);
+      await db.query('analyze');
+      const found = {};
+      for (const [name, lookup] of Object.entries(lookups(to - 100))) found[name] = (await measure(lookup)).cost;
+      return found;
+    }
+
+    const small = await costs(1, 1000);
+    const large = await costs(1001, 50_000);
+
+    for (const name in small) expect.soft(large[name] / small[name], name).toBeLessThan(3);
+  });
+
   it('an idle poll reads about the same from small and large tables', async () => {
     const db = await createDatabase();
     const measure = await meter(db);

@@ -1,6 +1,7 @@
 -- The first rows of a query that takes `args` as $1, as far as the limits allow. It reads no further than it gives.
+-- It is planned with its arguments, so that an absent filter drops out and a given one can use its index.
 create or replace function {{read_list}}(query text, args jsonb, max_rows integer, max_bytes integer) returns text
-language plpgsql stable {{$indexed}} as $$
+language plpgsql stable {{$indexed}} set plan_cache_mode = force_custom_plan as $$
 declare
   listed text[] := '{}';
   bytes bigint := 0;
