@@ -187,6 +187,7 @@ create index on {{history}} (position) where position is not null;
 
 create index on {{history}} (saga_type, recorded_at) where orphan;
 
+-- Neighbours fall due together. With room for a second copy of each, a claim writes no index entry.
 create table {{$deadlines}} (
   saga_type text collate "C" not null,
   saga_id text collate "C" not null,
@@ -206,7 +207,7 @@ create table {{$deadlines}} (
   waiting_since timestamptz,
   barrier jsonb,
   primary key (saga_type, saga_id, name, key)
-) with ({{$churn}});
+) with (fillfactor = 50, {{$churn}});
 
 create index on {{$deadlines}} (saga_type, check_at) where check_at is not null;
 
