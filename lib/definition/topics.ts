@@ -38,6 +38,7 @@ export function toNewEvents(
   return toList(events).map((event) => {
     checkMessage('event', event);
     const definition = requireEvent(app, stream === undefined ? 'capture' : 'event-store', event.type);
-    return { ...toEnvelope(definition, event, options.newId, options.inherited), stream };
+    const { id, type, data, metadata } = toEnvelope(definition, event, options.newId, options.inherited);
+    return { id, type, data, metadata, stream };
   });
 }

@@ -20,11 +20,21 @@ const INDEXED = ['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'enabl
   .concat('set plan_cache_mode = force_generic_plan')
   .join(' ');
 
+// Templates hold no users' text, so there are few, and one is rendered for every publish.
+const rendered = new WeakMap<Tables, Map<string, string>>();
+
 /**
  * Fills in a template. `{{outbox}}` is an engine object's name and `{{'outbox'}}` is that name as a string.
  * `{{$deadlines}}` is the deadline table, and `{{$table}}` is `table`.
  */
 export function render(tables: Tables, template: string, table = ''): string {
+  const known = rendered.get(tables) ?? new Map<string, string>();
+  const key = `${table}:${template}`;
+  if (!known.has(key)) rendered.set(tables, known.set(key, fill(tables, template, table)));
+  return known.get(key) as string;
+}
+
+function fill(tables: Tables, template: string, table: string): string {
   const variables: Record<string, string> = {
     $deadlines: quote(tables.deadlines),
     $table: quote(table),
