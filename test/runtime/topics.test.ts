@@ -119,6 +119,9 @@ describeServer('topics', () => {
 
   it.each([
     ['data that is not JSON', 'publish', ['Noted', '{oops'], /json/i],
+    ['half an escape', 'publish', ['Noted', '{}', null, '{"a":"\\ud8"}'], /json/i],
+    ['an escape with a capital U', 'publish', ['Noted', '"\\U0000"'], /json/i],
+    ['an escape that is not hexadecimal', 'publish', ['Noted', '"\\udcxy"'], /json/i],
     ['a type with a space', 'publish', ['no spaces', '{}'], /event type/],
     ['an empty id', 'publish', ['Noted', '{}', ''], /1 to 512 bytes/],
     ['data that is too long', 'publish', ['Noted', `"${'x'.repeat(262_144)}"`], /256 KiB/],
