@@ -50,7 +50,7 @@ export class Outbox implements Loop {
     );
     if (senders.length === 0) return delay;
 
-    for (const command of this.#ahead.takeOlder(MAX_WAIT)) this.#giveBack(command);
+    this.#giveBackOlder(MAX_WAIT);
     const limit = this.#room + this.#ahead.wanted;
     const pause = this.#renewAt - performance.now();
     if (limit === 0 && pause > 0) return this.#sooner(pause);
@@ -77,7 +77,7 @@ export class Outbox implements Loop {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
-    for (const command of this.#ahead.takeOlder(0)) this.#giveBack(command);
+    this.#giveBackOlder(0);
     await Promise.all([...this.#running.values(), ...this.#givingBack]);
   }
 
@@ -91,6 +91,8 @@ export class Outbox implements Loop {
   }
 
   #fill(): void {
+    // Steps can stall, and by now another worker may have run such a command and its instance's next.
+    this.#giveBackOlder(MAX_WAIT);
     while (this.#room > 0 && !this.#stopping.signal.aborted) {
       const command = this.#ahead.take();
       if (!command) return;
@@ -105,9 +107,11 @@ export class Outbox implements Loop {
   }
 
   /** A run that is told to stop before it begins only ends its claim. */
-  #giveBack(command: ClaimedCommand): void {
-    const run: Promise<void> = this.#run(command, AbortSignal.abort()).then(() => void this.#givingBack.delete(run));
-    this.#givingBack.add(run);
+  #giveBackOlder(age: number): void {
+    for (const command of this.#ahead.takeOlder(age)) {
+      const run: Promise<void> = this.#run(command, AbortSignal.abort()).then(() => void this.#givingBack.delete(run));
+      this.#givingBack.add(run);
+    }
   }
 
   #run(command: ClaimedCommand, stop: AbortSignal): Promise<void> {

@@ -73,7 +73,7 @@ export class CommandRun {
     try {
       const attempt = died
         ? { error: diedError() }
-        : await (suspect ? alone(() => this.#recordedAttempt()) : this.#attempt());
+        : await (suspect && !this.#stop.aborted ? alone(() => this.#recordedAttempt()) : this.#attempt());
       if (attempt === 'done') return;
       const isSettled = attempt !== 'interrupted' && (await this.#persist(() => this.#fail(attempt.error)));
       if (!isSettled)

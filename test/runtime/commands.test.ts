@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { NonRetryableError, SagalineError } from '../../lib/index.js';
 import { byDialect, createDatabase, describeServer, native } from '../support/database.js';
 import { gate, openLoops, openRecorder, outbox, range } from '../support/engine.js';
@@ -19,6 +19,28 @@ async function sending(hooks, settings?) {
   const booked = async (id = 'k') =>
     (await db.query('select note from booked where saga_id = $1 order by seq', [id])).map((row) => row.note);
   return { db, booked, app: await openRecorder(db, { on, run: book, ...hooks }, settings), on };
+}
+
+const countClaims = async (db) => (await db.query('select seq from sagaline_outbox where claim is not null')).length;
+
+/** An outbox, stepped by hand, whose handlers are held while the commands it claimed ahead have waited a second. */
+async function heldWithClaimsAhead({ suspect }) {
+  const held = gate();
+  const seen = { calls: 0 };
+  const { db, app } = await sending(
+    { run: () => ++seen.calls > 8 && held.pass() },
+    { 'saga.consumer.lease-timeout': '1h' },
+  );
+  await app.publish(range(100).map((id) => began(id, 'do a')));
+  const { step, settle } = await openLoops(db, app.app, { 'saga.consumer.lease-timeout': '1h' });
+  await settle('consumer');
+  await db.query(`update sagaline_outbox set suspect = ${suspect}`);
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+  onTestFinished(() => held.open() ?? clock.mockRestore());
+  const isHeld = async () => (await step('outbox')) && seen.calls >= (suspect ? 9 : 12) && (await countClaims(db)) > 4;
+  await expect.poll(isHeld).toBe(true);
+  clock.mockReturnValue(performance.now() + 1000);
+  return { db, held, seen, step };
 }
 
 describeServer('commands', () => {
@@ -50,6 +72,19 @@ describeServer('commands', () => {
 
     await expect.poll(async () => (await outbox(db)).length).toBe(4);
     held.open();
+  });
+
+  it('starts no command that has waited too long, even if its loop is stalled', async () => {
+    const { db, held, seen } = await heldWithClaimsAhead({ suspect: false });
+    held.open();
+    await expect.poll(() => countClaims(db)).toBe(0);
+    expect(seen.calls).toBe(12);
+  });
+
+  it('gives back suspect commands without waiting for the one that runs alone', async () => {
+    const { db, step } = await heldWithClaimsAhead({ suspect: true });
+    await step('outbox');
+    await expect.poll(() => countClaims(db), { timeout: 10_000 }).toBe(4);
   });
 
   it('leaves no claim behind when it stops among quick handlers', async () => {
