@@ -1,7 +1,7 @@
 import type { Database } from '../harness/dialect.js';
 import { expectCounts } from '../harness/trial.js';
 
-// All that the benchmark knows of the engine's tables.
+// What the workloads know of the engine's tables.
 
 /** Running totals, cheap enough to poll while the clock runs. */
 export const APPLIED = 'select sum(applied) from sagaline_counts';
