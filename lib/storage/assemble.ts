@@ -4,6 +4,7 @@ import type { OpenStorageTransaction, Operations, Storage, StorageTransaction } 
 import type { Tables } from './tables.js';
 
 const TRANSACTION_TIMEOUT = 30_000;
+const MIN_CONNECTIONS_TO_SPLIT = 6;
 
 /** A port's operations, each taking a dialect's connection first. */
 export type ImplementationOn<Connection, Port> = {
@@ -33,7 +34,7 @@ export async function complete<T>(tx: Omit<OpenTransaction, 'query'>, work: () =
 }
 
 /** What a dialect supplies. */
-export interface StorageParts extends Pick<Storage, 'within' | 'listen' | 'splitsCommits' | 'builtInStore'> {
+export interface StorageParts extends Pick<Storage, 'within' | 'listen' | 'builtInStore'> {
   /** Each in a transaction of its own. */
   readonly operations: Operations;
   inTransaction(db: Database): StorageTransaction;
@@ -58,6 +59,7 @@ export function assembleStorage(
       return driver.connections;
     },
     pageBytes: driver.pageBytes,
+    splitsCommits: !driver.callLimits && driver.connections >= MIN_CONNECTIONS_TO_SPLIT,
     begin,
     async transaction(work, timeout = TRANSACTION_TIMEOUT) {
       const tx = await begin(timeout);

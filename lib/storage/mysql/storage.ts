@@ -10,7 +10,6 @@ import { Sql } from './sql.js';
 export function mysqlStorage(driver: Driver, tables: Tables): Storage {
   return assembleStorage(driver, tables, {
     operations: bind(operations, new Sql(driver, tables, driver)),
-    splitsCommits: driver.connections >= 6,
     builtInStore: builtInStore(tables),
     inTransaction: (db) => Object.assign(bind(operations, new Sql(db, tables)), { db: lend(db) }),
     within: (tx) => ({ storeEvents: operations.storeEvents.bind(null, new Sql(borrow(tx), tables)) }),

@@ -14,7 +14,6 @@ export function postgresStorage(driver: Driver, tables: Tables): Storage {
     builtInStore: builtInStore(tables, callLimits),
     inTransaction: (db) => Object.assign(bind(operations, new Sql(db, tables, callLimits)), { db }),
     within: (tx) => ({ storeEvents: operations.storeEvents.bind(null, new Sql(tx, tables)) }),
-    splitsCommits: !driver.callLimits && driver.connections >= 6,
     listen: async (onEvents) => (await driver.listen?.(engineName(tables, 'bell'), onEvents)) ?? null,
   });
 }
