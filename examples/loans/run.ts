@@ -1,11 +1,10 @@
 // Runs the loan log through the command line and checks the figures: npm run loans -- FILE [--database URL]
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createReadStream } from 'node:fs';
+import { createReadStream, createWriteStream } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import type { Readable } from 'node:stream';
+import { basename, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
@@ -30,26 +29,26 @@ type Figures = typeof EXPECTED;
 const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 /** Runs a `sagaline` command and gives what it printed. */
-async function sagaline(database: string, args: string[], input?: Readable): Promise<string> {
+async function sagaline(database: string, args: string[]): Promise<string> {
   const child = spawn(
     process.execPath,
     [beside('../../dist/lib/cli/main.js'), ...args, '--app', beside('sagaline.app.ts')],
     {
       env: { ...process.env, SAGALINE_DATABASE_URL: database },
-      stdio: ['pipe', 'pipe', 'inherit'],
+      stdio: ['ignore', 'pipe', 'inherit'],
     },
   );
-  // Killed before its input ends, so that a file that breaks off is not stored as if it were whole.
-  input?.on('error', () => child.kill('SIGKILL'));
-  const feeding = input ? pipeline(input, child.stdin) : child.stdin.end();
-  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close'), feeding]);
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
   if (code !== 0) throw new Error(`sagaline ${args[0]} exited with ${code}.`);
   return output;
 }
 
-function open(file: string): Readable {
-  const bytes = createReadStream(file);
-  return file.endsWith('.gz') ? bytes.compose(createGunzip()) : bytes;
+/** Unpacks to a file, since the reader of a pipe would take a log that breaks off for a whole one. */
+async function unpack(file: string, folder: string): Promise<string> {
+  if (!file.endsWith('.gz')) return file;
+  const unpacked = join(folder, basename(file, '.gz'));
+  await pipeline(createReadStream(file), createGunzip(), createWriteStream(unpacked));
+  return unpacked;
 }
 
 async function count(database: string): Promise<Figures> {
@@ -72,7 +71,7 @@ async function count(database: string): Promise<Figures> {
 }
 
 async function run(file: string, database: string): Promise<void> {
-  process.stdout.write(await sagaline(database, ['publish', '-'], open(file)));
+  process.stdout.write(await sagaline(database, ['publish', file]));
   process.stdout.write(await sagaline(database, ['run', '--until-idle']));
   const found = await count(database);
   const names = Object.keys(EXPECTED) as (keyof Figures)[];
@@ -91,7 +90,7 @@ await program
     process.chdir(process.env.INIT_CWD ?? '.');
     const folder = await mkdtemp(join(tmpdir(), 'sagaline-loans-'));
     try {
-      await run(file, database ?? `embedded:${folder}`);
+      await run(await unpack(resolve(file), folder), database ?? `embedded:${join(folder, 'database')}`);
     } catch (error) {
       console.error((error as Error).message);
       process.exitCode = 1;

@@ -31,7 +31,7 @@ function checkHead(name: string, head: Buffer): Buffer {
   const first = head.subarray(0, HEAD_BYTES);
   const hex = first.toString('hex');
   if (hex.startsWith('1f8b'))
-    throw new SagalineError('invalid-input', `${name} is gzip. Unpack it: gunzip -c FILE | sagaline publish -`);
+    throw new SagalineError('invalid-input', `${name} is gzip. Unpack it with gunzip, and publish the unpacked file.`);
   if (/^(fffe|feff)/.test(hex) || first.includes(0))
     throw new SagalineError('invalid-input', `${name} is UTF-16 or binary. Save it as UTF-8 text.`);
   return first.indexOf(BOM) === 0 ? head.subarray(BOM.length) : head;
