@@ -48,6 +48,7 @@ export function* batches<T>(items: Iterable<T>, size = 2000): Generator<T[]> {
 /** What a command's handler writes in the end-to-end runs. Nothing here stops a command from being booked twice. */
 export const LEDGER = 'create table ledger (transfer_id text not null, kind text not null, cents integer not null)';
 export const BOOK = 'insert into ledger (transfer_id, kind, cents) values ($1, $2, $3)';
+export const BOOK_ON_MYSQL = BOOK.replace(/\$\d/g, '?');
 
 export function bookedOnce(transfers: number): Record<string, number> {
   return {

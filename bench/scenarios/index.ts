@@ -5,7 +5,7 @@ import { check } from './check.js';
 import { control } from './control.js';
 import { deadlines } from './deadlines.js';
 import { delayed } from './delayed.js';
-import { endToEnd } from './end-to-end.js';
+import { endToEnd, endToEndDelayed, endToEndOnMariadb } from './end-to-end.js';
 import { growth } from './growth.js';
 import { latency } from './latency.js';
 import { mariadb } from './mariadb.js';
@@ -19,6 +19,7 @@ export const scenarios: readonly Scenario[] = [
   apply,
   delayed,
   endToEnd,
+  endToEndDelayed,
   deadlines,
   latency,
   waiting,
@@ -29,6 +30,7 @@ export const scenarios: readonly Scenario[] = [
   undelivered,
   waitingGroup,
   mariadb,
+  endToEndOnMariadb,
   control,
   bulk,
   bulkOnMariadb,

@@ -28,7 +28,7 @@ function beside(name: string, { factor, refundRate }: Backlog): Run {
       });
       const isPaused = refunds > 0 && !refundRate;
       if (isPaused) await database.query(PAUSE_REFUNDS);
-      const options = { replies: true, refundRate };
+      const options = { replies: 'write', refundRate } as const;
       const sample = await work(trial, database, options, [APPLIED, EVENT_TYPES.length * transfers]);
       await expectCounts(database, {
         ...bookedOnce(transfers),

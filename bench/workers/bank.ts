@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, type CommandContext, command, type DeadlineLease, defineApp, event, handle, saga } from 'sagaline';
 import * as z from 'zod';
-import { BOOK } from '../workload.js';
+import { BOOK, BOOK_ON_MYSQL } from '../workload.js';
 
 const Transfer = z.object({ transferId: z.string(), from: z.string(), to: z.string(), cents: z.int() });
 const Reply = Transfer.pick({ transferId: true });
@@ -25,9 +25,13 @@ const LONG_AGO = new Date('2020-01-01T00:00:00Z');
 
 export const topics = { capture: [TransferRequested, Debited, Credited, TransferOverdue, Noted, Audited] };
 
+/** Command handlers make one SQL write before they reply, or only reply. */
+export type Replies = 'write' | 'only';
+
 export interface BankOptions {
-  /** Command handlers book and reply. Otherwise they never finish, which keeps them out of the timing. */
-  readonly replies?: boolean;
+  /** Without it command handlers never finish, which keeps them out of the timing. */
+  readonly replies?: Replies;
+  readonly isMariadb?: boolean;
   /** Saga handlers are async and wait this long. */
   readonly waitMs?: number;
   /** No deadline fires, so that they pile up. */
@@ -44,7 +48,7 @@ function hang(_: unknown, { signal }: CommandContext): Promise<never> {
   return new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
 }
 
-export function bank({ replies, waitMs, holdsDeadlines, isPatient, refundRate }: BankOptions = {}): App {
+export function bank({ replies, isMariadb, waitMs, holdsDeadlines, isPatient, refundRate }: BankOptions = {}): App {
   const give = <State>(state: State): State | Promise<State> => (waitMs ? sleep(waitMs, state) : state);
 
   const transfer = saga('transfer', {
@@ -85,7 +89,7 @@ export function bank({ replies, waitMs, holdsDeadlines, isPatient, refundRate }:
   const book =
     (kind: string, reply: typeof Debited | typeof Credited) =>
     async ({ transferId, cents }: z.infer<typeof Transfer>, ctx: CommandContext): Promise<void> => {
-      await ctx.db.query(BOOK, [transferId, kind, cents]);
+      if (replies === 'write') await ctx.db.query(isMariadb ? BOOK_ON_MYSQL : BOOK, [transferId, kind, cents]);
       await ctx.publish(reply({ transferId }));
     };
 
