@@ -1,0 +1,3 @@
+import { bank } from '../workers/bank.js';
+
+export default bank({ replies: 'only' });
