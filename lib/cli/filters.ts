@@ -55,7 +55,7 @@ export function toCommandFilter({ type, id, status, failure, group }: CommandFla
   return { sagaType: type, sagaId: id, status, failure, group };
 }
 
-function checkPair(text: string, left: 'FIELD' | 'KEY'): string {
+function checkPair(text: string, left: 'PATH' | 'KEY'): string {
   if (!splitPair(text)) throw new InvalidArgumentError(`Write it as ${left}=VALUE.`);
   return text;
 }
@@ -65,9 +65,9 @@ export function instanceFilters(command: Command): Command {
     .addOption(status(['active', 'ended']))
     .option('--idle-for <duration>', 'only those that have not changed for this long')
     .option(
-      '--where <field=value>',
+      '--where <path=value>',
       'only those whose upgraded state has this value; repeat it for "and"',
-      (text, earlier: string[] = []) => [...earlier, checkPair(text, 'FIELD')],
+      (text, earlier: string[] = []) => [...earlier, checkPair(text, 'PATH')],
     )
     .addOption(
       new Option('--key <key=value>', 'the one that has this second key')

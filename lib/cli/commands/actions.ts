@@ -115,7 +115,7 @@ export function addActions(program: Command): void {
             `Ended ${quoted(sagaId)}, dropping ${counted(dropped.deadlines, 'deadline')}, ${counted(dropped.commands, 'command')} and ${counted(dropped.messages, 'message')}.`,
             ...(flags.compensate
               ? [
-                  `The compensation took ${counted(taken, 'command')}. See what became of them with ${commandLine('show', type, sagaId)}.`,
+                  `The compensation took ${counted(taken, 'command')}. Follow the outcome with ${commandLine('show', type, sagaId)}.`,
                 ]
               : []),
             ...running.map((id) => `The command ${quoted(id)} was running, and goes on.`),
