@@ -9,7 +9,8 @@ import { groupsApp, orders } from '../support/groups-app.js';
 
 const CLAIMS = {
   'for a worker': (claims: HeldClaims) => claims.claim({ limit: 10 }),
-  'of one lane': (claims: HeldClaims) => claims.claimNext('order', 'one', null),
+  'of one lane': (claims: HeldClaims) =>
+    claims.claimNext([{ sagaType: 'order', sagaId: 'one', lane: null }]).then(([claimed]) => claimed),
 };
 
 // A claim is several statements here, and a slow link can leave any time between them.

@@ -22,6 +22,13 @@ import { byDialect, native, server } from '../support/database.js';
 const KiB = 1024;
 const Noted = event('Noted', z.object({ id: z.string(), text: z.string(), copies: z.int().optional() }));
 const Copy = command('Copy', z.object({ text: z.string() }));
+const laneOf = (sagaId: string, generation = 1) => ({
+  sagaType: 'notes',
+  sagaId,
+  lane: null,
+  generation,
+  leaseTimeout: 60_000,
+});
 
 /** Starts an app that gathers texts in its state, and sends `copies` commands that carry the latest. */
 async function start(driver: Driver) {
@@ -157,8 +164,8 @@ export function storageContract(open: () => Promise<Driver>) {
     }
     const wake = async () =>
       (await storage.wakeCommands({ sagas: [{ sagaType: 'notes', timeout: 60_000 }], limit: 10 })).wakes;
-    const next = (generation = 1) =>
-      storage.claimNextCommand({ claim: 'c', sagaType: 'notes', sagaId: 'a', generation, leaseTimeout: 60_000 });
+    const next = async (generation = 1) =>
+      (await storage.claimNextCommands({ claim: 'c', lanes: [laneOf('a', generation)] }))[0];
 
     const wakes = await wake();
     expect([wakes, await wake()]).toMatchObject([[{ sagaId: 'a', lane: null }], []]);
@@ -173,6 +180,23 @@ export function storageContract(open: () => Promise<Driver>) {
     ]);
     await storage.settleCommand(first.commands[0], 1, { outcome: 'done', events: [] });
     expect(await next()).toMatchObject({ commands: [{ data: '{"text":"e2"}', suspect: false }], more: false });
+  });
+
+  it('answers for each of several lanes in order, and claims one that is named twice once', async () => {
+    const { storage, settle } = await start(await open());
+    await storage.storeEvents(
+      ['a', 'b', 'c', 'b'].map((id, n) => noted(`e${n}`, { id, text: `${id}${n}`, copies: 1 })),
+    );
+    await settle();
+    const lanes = [laneOf('none'), laneOf('b'), laneOf('c', 0), laneOf('b'), laneOf('a')];
+
+    expect(await storage.claimNextCommands({ claim: 'c', lanes })).toMatchObject([
+      { commands: [] },
+      { commands: [{ data: '{"text":"b1"}', suspect: false }], more: true },
+      { commands: [] },
+      { commands: [] },
+      { commands: [{ data: '{"text":"a0"}' }], more: false },
+    ]);
   });
 
   it('applies 20 events of 60 kB once each and in order', async () => {

@@ -4,6 +4,11 @@ import { CommandSlots } from '../../runtime/commands/command-slots.js';
 export class BatchSlots extends CommandSlots {
   readonly #waiting = new Map<string, (() => void)[]>();
 
+  /** How many are in line, of all groups. */
+  get waiting(): number {
+    return [...this.#waiting.values()].flat().length;
+  }
+
   /** Resolves once the group has taken a slot. */
   wait(group: string): Promise<void> {
     return new Promise((resolve) => {

@@ -13,6 +13,7 @@ import { type Loop, runLoops } from '../../runtime/loops/loop.js';
 import type { ClaimedCommand } from '../../storage/port/outbox.js';
 import { longestCommand } from '../deployment/lambda-limits.js';
 import { BatchSlots } from './batch-slots.js';
+import { LaneClaims } from './lane-claims.js';
 import { runGroup } from './run-group.js';
 import { type LaneWake, WakeMessage } from './wake-message.js';
 
@@ -36,6 +37,7 @@ export class WokenBatch {
   readonly #onRun: () => void;
   readonly #claims: HeldClaims;
   readonly #slots: BatchSlots;
+  readonly #lanes: LaneClaims;
   /** Work that no message of the batch stands for. If it fails, its commands fall due and are woken again. */
   readonly #extras = new Set<Promise<void>>();
   /** When each running handler started, and each restricted group that is being run. Oldest first. */
@@ -49,6 +51,7 @@ export class WokenBatch {
     this.#budget = budget;
     this.#claims = new HeldClaims(engine, generations, [...generations.keys()]);
     this.#slots = new BatchSlots(engine);
+    this.#lanes = new LaneClaims(engine, this.#claims, this.#slots, () => this.#hasTime());
     setMaxListeners(0, budget.signal);
   }
 
@@ -89,22 +92,24 @@ export class WokenBatch {
   }
 
   /** Runs a lane's due commands in order. False if there was no time for the first. */
-  async #runLane({ sagaType, sagaId, lane, type = '' }: LaneWake): Promise<boolean> {
+  async #runLane({ sagaType, sagaId, lane = null, type = '' }: LaneWake): Promise<boolean> {
     // This code does not run that saga type, as during a deploy. The command falls due again, and gets a new wake.
     if (!this.#generations.has(sagaType)) return true;
 
     // The next command is claimed here, not woken through the queue: Lambda stops a long chain of such messages as recursion.
     for (let next: string | null | undefined = type, isFirst = true; typeof next === 'string'; isFirst = false) {
       const group = groupOf(this.#engine.app, next);
-      await this.#slots.wait(group);
+      const slot = this.#slots.wait(group);
       try {
-        if (!this.#hasTime()) return !isFirst;
-        const { commands, nextType } = await this.#claims.claimNext(sagaType, sagaId, lane);
+        const claimed = await this.#lanes.claim({ sagaType, sagaId, lane }, group, slot);
+        if (!claimed) return !isFirst;
+        const { commands, nextType } = claimed;
         const [command] = commands;
         if (!command && nextType) this.#runGroup(groupOf(this.#engine.app, nextType));
         if (command) await this.#runCommand(command);
         next = command && nextType;
       } finally {
+        await slot;
         this.#slots.release(group);
       }
     }
@@ -112,8 +117,10 @@ export class WokenBatch {
   }
 
   async #runCommand(command: ClaimedCommand): Promise<void> {
-    this.#startedAt.set(command, performance.now());
+    const startedAt = performance.now();
+    this.#startedAt.set(command, startedAt);
     await this.#claims.run(command, this.#budget.signal);
+    this.#lanes.notePace(groupOf(this.#engine.app, command.type), performance.now() - startedAt);
     this.#startedAt.delete(command);
     this.#onRun();
   }

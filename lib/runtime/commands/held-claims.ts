@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { groupOf } from '../../definition/groups.js';
 import { spacingOf } from '../../delivery/groups.js';
 import type { Claim, Claimed, ClaimedCommand, ClaimRequest } from '../../storage/port/outbox.js';
-import type { LaneClaimed } from '../../storage/port/serverless.js';
+import type { Lane, LaneClaimed } from '../../storage/port/serverless.js';
 import { type Engine, requireRules } from '../engine/engine.js';
 import type { Generations } from '../engine/generations.js';
 import { groupSettings, groupTerms, sentTypes } from '../engine/group-terms.js';
@@ -37,7 +37,7 @@ export class HeldClaims {
 
   /** Claims due commands of the groups that are not restricted. The same call renews the claims that are held. */
   async claim(wanted: Pick<ClaimRequest, 'limit' | 'shares'>): Promise<Claimed> {
-    return this.#hold(this.#engine.storage.claimCommands({ ...this.#request(), ...wanted }));
+    return this.#hold(this.#engine.storage.claimCommands({ ...this.#request(), renew: this.#toRenew(), ...wanted }));
   }
 
   /** Claims up to `limit` of a restricted group's commands, as far as `view` shows room. They must start at once. */
@@ -47,6 +47,7 @@ export class HeldClaims {
     const { rate } = groupSettings(this.#engine, group);
     const call = this.#engine.storage.claimInGroup({
       ...this.#request(),
+      renew: this.#toRenew(),
       group,
       only: groupTerms(this.#engine).find(({ name }) => name === group)?.types ?? [],
       revision,
@@ -62,12 +63,13 @@ export class HeldClaims {
     return claimed;
   }
 
-  /** Claims the first command of one lane. */
-  async claimNext(sagaType: string, sagaId: string, lane?: string | null): Promise<LaneClaimed> {
-    const { claim, sagas, groups } = this.#request();
-    return this.#hold(
-      this.#engine.storage.claimNextCommand({ claim, sagas, groups, sagaId, lane, ...this.#terms(sagaType) }),
-    );
+  /** Claims the first command of each lane, in one call. */
+  async claimNext(lanes: readonly Lane[]): Promise<LaneClaimed[]> {
+    const call = this.#engine.storage.claimNextCommands({
+      ...this.#request(),
+      lanes: lanes.map((lane) => ({ ...lane, ...this.#terms(lane.sagaType) })),
+    });
+    return Promise.all(lanes.map((_, place) => this.#hold(call.then((replies) => replies[place] as LaneClaimed))));
   }
 
   async renew(): Promise<void> {
@@ -88,13 +90,16 @@ export class HeldClaims {
     return this.run(command, AbortSignal.abort());
   }
 
-  #request(): Omit<ClaimRequest, 'limit'> {
+  #request(): Omit<ClaimRequest, 'limit' | 'renew'> {
     return {
       claim: randomUUID(),
       sagas: this.#sagaTypes.map((sagaType) => this.#terms(sagaType)),
       groups: groupTerms(this.#engine),
-      renew: [...this.#held.keys()].map(({ seq, claim, sagaType }): Claim => ({ seq, claim, sagaType })),
     };
+  }
+
+  #toRenew(): Claim[] {
+    return [...this.#held.keys()].map(({ seq, claim, sagaType }) => ({ seq, claim, sagaType }));
   }
 
   async #hold<Reply extends Claimed>(call: Promise<Reply>): Promise<Reply> {

@@ -2,7 +2,7 @@ import { inTurns } from '../../delivery/slots.js';
 import type { GroupTerms } from '../port/groups.js';
 import type { Claimed, ClaimRequest, Share } from '../port/outbox.js';
 import type { LaneClaimed, LaneClaimRequest } from '../port/serverless.js';
-import { bySeq, forUpdate } from './given.js';
+import { bySeq, forUpdate, pick } from './given.js';
 import { readRestrictions } from './groups.js';
 import { claimLocked, findTypes, lockDue, type TypeDue } from './outbox.js';
 import type { Sql } from './sql.js';
@@ -11,7 +11,7 @@ import type { Sql } from './sql.js';
 const SPARE = 8;
 /** A claim with more than this share of its lease left is not written: that saves writes, and leaves less time to spare. */
 const RENEW_BELOW = 0.75;
-const NONE: Claimed = { commands: [], more: false };
+export const NONE: Claimed = { commands: [], more: false };
 
 const CLAIMS = bySeq('{{outbox}}', 'o', { claim: 'id', lease: 'number' });
 const AGEING = `select o.seq, g.claim, g.lease from ${CLAIMS}
@@ -70,30 +70,46 @@ export async function claimCommands(sql: Sql, request: ClaimRequest): Promise<Cl
   });
 }
 
-/** Claims the first command of one lane, if it is due or has been woken. One of a restricted group is left due. */
-export async function claimNextCommand(sql: Sql, request: LaneClaimRequest): Promise<LaneClaimed> {
-  const [head, next] = await sql.rows<{ seq: number; type: string }>(
-    `select seq, type from {{outbox}} force index (by_lane) where saga_type = $sagaType and saga_id = $sagaId and lane <=> $lane
+/** Claims the first command of each lane, if it is due or has been woken. One of a restricted group is left due. */
+export async function claimNextCommands(sql: Sql, request: LaneClaimRequest): Promise<LaneClaimed[]> {
+  const found = await sql.union<{ place: number; seq: number; type: string }>(
+    `select cast($place as signed) as place, seq, type from {{outbox}} force index (by_lane)
+     where saga_type = $sagaType and saga_id = $sagaId and lane <=> $lane
        and (select generation from {{consumers}} where saga_type = $sagaType) = $generation order by seq limit 2`,
-    request,
+    request.lanes.map((lane, place) => ({ ...lane, place })),
   );
-  const due =
-    head &&
-    (await sql.first<{ seq: number; now: number }>(
-      `select seq, utc_timestamp(3) as now from {{outbox}}
-       where seq = $seq and (due_at <= utc_timestamp(3) or due_at = woken_until) for update skip locked`,
-      head,
-    ));
+  found.sort((a, b) => a.seq - b.seq);
+  const heads = request.lanes.flatMap(({ leaseTimeout }, place) => {
+    const [head, next] = found.filter((row) => row.place === place);
+    return head ? { ...head, leaseTimeout, nextType: next?.type } : [];
+  });
+  const locked = await sql.rows<{ seq: number; now: number }>(
+    `select o.seq, utc_timestamp(3) as now from ${bySeq('{{outbox}}', 'o')}
+     where o.due_at <= utc_timestamp(3) or o.due_at = o.woken_until ${forUpdate('o')} skip locked`,
+    { given: pick(heads, 'seq') },
+  );
+  // A lane that is named twice is claimed for the first.
+  const due = heads.flatMap((head) => {
+    const row = heads.find(({ seq }) => seq === head.seq) === head && locked.find(({ seq }) => seq === head.seq);
+    return row ? { ...head, until: row.now + head.leaseTimeout } : [];
+  });
+
   // After the lock, so that a pause which came meanwhile is seen.
   const { reply, restricted } = await readRestrictions(sql, { sagas: [], ...request });
-  if (!due) return { ...NONE, ...reply };
-  if (restricted.includes(head.type)) {
-    await sql.write(
-      'update {{outbox}} set due_at = least(due_at, utc_timestamp(3)), woken_until = null where seq = $seq',
-      due,
-    );
-    return { ...NONE, ...reply, nextType: head.type };
-  }
-  const commands = await claimLocked(sql, request.claim, [{ seq: due.seq, until: due.now + request.leaseTimeout }]);
-  return { commands, more: next !== undefined, nextType: next?.type, ...reply };
+  const left = due.filter(({ type }) => restricted.includes(type));
+  await sql.write(
+    `update ${bySeq('{{outbox}}', 'o')} set o.due_at = least(o.due_at, utc_timestamp(3)), o.woken_until = null`,
+    { given: pick(left, 'seq') },
+  );
+  const claimed = await claimLocked(
+    sql,
+    request.claim,
+    due.filter((head) => !left.includes(head)),
+  );
+  return request.lanes.map((_, place) => {
+    const head = due.find((each) => each.place === place);
+    const command = claimed.find(({ seq }) => seq === head?.seq);
+    if (!command) return { ...NONE, ...reply, nextType: head?.type };
+    return { commands: [command], more: head?.nextType !== undefined, nextType: head?.nextType, ...reply };
+  });
 }

@@ -1,12 +1,10 @@
 import { startsAt } from '../../delivery/groups.js';
 import type { Claimed, GroupClaimRequest } from '../port/outbox.js';
-import { claimOfTypes } from './claim-commands.js';
+import { claimOfTypes, NONE } from './claim-commands.js';
 import { DUE_OF_TYPE, ensureGroup, readRestrictions } from './groups.js';
 import { findTypes, firstInLane, type TypeDue } from './outbox.js';
 import type { Sql } from './sql.js';
 import { toTime } from './values.js';
-
-const NONE: Claimed = { commands: [], more: false };
 
 /** Moves the least recently tried command to the front. Looking at 1000 of each type bounds the cost. */
 async function chooseProbe(tx: Sql, types: readonly TypeDue[]): Promise<void> {

@@ -1,6 +1,6 @@
 import { inTurns } from '../../delivery/slots.js';
 import type { ServerlessOperations, Wake, WakeRequest, Woken, WokenLane } from '../port/serverless.js';
-import { claimNextCommand } from './claim-commands.js';
+import { claimNextCommands } from './claim-commands.js';
 import { bySeq, forUpdate } from './given.js';
 import { readRestrictions } from './groups.js';
 import { findTypes, lockDue } from './outbox.js';
@@ -77,7 +77,7 @@ export const serverlessOperations: Implementation<ServerlessOperations> = {
   wakeCommands,
   findWoken,
   cancelWakes: atomic(cancelWakes),
-  claimNextCommand: atomic(claimNextCommand),
+  claimNextCommands: atomic(claimNextCommands),
   keepSettings: (sql, source, body) => sql.insert('{{kept_settings}}', [{ source, body }], ['body']),
   readKeptSettings,
 };

@@ -19,11 +19,14 @@ export interface WakeRequest extends GroupsRequest {
   readonly limit: number;
 }
 
-/** A lane, and the type of the command that is first in it. */
-export interface WokenLane {
+export interface Lane {
   readonly sagaType: string;
   readonly sagaId: string;
   readonly lane: string | null;
+}
+
+/** A lane, and the type of the command that is first in it. */
+export interface WokenLane extends Lane {
   readonly type: string;
 }
 
@@ -41,11 +44,7 @@ export interface Woken extends WithGroups {
 
 export interface LaneClaimRequest extends Partial<GroupsRequest> {
   readonly claim: string;
-  readonly sagaType: string;
-  readonly sagaId: string;
-  readonly lane?: string | null | undefined;
-  readonly generation: number;
-  readonly leaseTimeout: number;
+  readonly lanes: readonly (Lane & { readonly generation: number; readonly leaseTimeout: number })[];
 }
 
 export interface LaneClaimed extends Claimed {
@@ -64,8 +63,8 @@ export interface ServerlessOperations {
   findWoken(sagaTypes: readonly string[], types: readonly string[], limit: number): Promise<WokenLane[]>;
   /** Makes commands due again, for wakes that could not be sent. */
   cancelWakes(wakes: readonly Wake[]): Promise<void>;
-  /** Claims the first command of a lane, if it is due or woken. `more` if others are behind it. */
-  claimNextCommand(request: LaneClaimRequest): Promise<LaneClaimed>;
+  /** Claims the first command of each lane, if it is due or woken, and answers for each in order. `more` if others are behind it. */
+  claimNextCommands(request: LaneClaimRequest): Promise<LaneClaimed[]>;
   /** Keeps the last good values of a source of settings, as JSON. */
   keepSettings(source: string, json: string): Promise<void>;
   readKeptSettings(source: string): Promise<string | null>;

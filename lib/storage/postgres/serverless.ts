@@ -18,7 +18,7 @@ export const serverlessOperations: Implementation<ServerlessOperations> = {
       [JSON.stringify(wakes.map(({ seq, until }) => ({ seq, until })))],
     );
   },
-  claimNextCommand: (sql, request) => sql.claim('claim_next_command', request),
+  claimNextCommands: (sql, request) => sql.claim('claim_next_commands', request),
 
   async keepSettings(sql, source, json) {
     await sql.run(

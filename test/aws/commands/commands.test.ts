@@ -66,13 +66,22 @@ describePostgres('the commands function', () => {
     const { functions, ran, wake, endpoint } = await start({ a: ['a1'], b: ['b1'], c: ['c1'] });
     const batch = [wake('a', 'G'), wake('c'), wake('b', 'G')];
     endpoint.intercept = ({ input }, answer) =>
-      /claim_next/.test(input.sql) && JSON.parse(input.parameters[0].value.stringValue).sagaId === 'a'
+      /claim_next/.test(input.sql) && input.parameters[0].value.stringValue.includes('"sagaId":"a"')
         ? Promise.reject(new AwsError('InternalServerErrorException', '', 500))
         : answer();
     expect([await functions.commands(batch), ran]).toEqual([[0, 2], ['c1']]);
 
     endpoint.intercept = undefined;
     expect([await functions.commands([batch[0], batch[2]]), ran]).toEqual([[], ['c1', 'a1', 'b1']]);
+  });
+
+  it('claims together the lanes that it has slots for, and loses none to a lane that the database refuses', async () => {
+    const { functions, ran, wake, endpoint } = await start({ a: ['a1'], b: ['b1'], c: ['c1'], d: ['d1'] });
+    await functions.commands([wake('a'), wake('b')]);
+    expect(endpoint.calls.filter(({ input }) => /^select .*claim_next/.test(input.sql))).toHaveLength(1);
+
+    expect(await functions.commands([wake('c'), wake('\0', 'G'), wake('d')])).toEqual([1]);
+    expect(ran.sort()).toEqual(['a1', 'b1', 'c1', 'd1']);
   });
 
   it('leaves the retry of a failing command to the outbox, ahead of later ones', async () => {

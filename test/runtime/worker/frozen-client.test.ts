@@ -24,7 +24,7 @@ describePostgres('a client that freezes in the reply to a claim', () => {
     commands: ['sagaline_outbox', (storage) => storage.claimCommands({ claim: 'c', limit: 9, sagas, renew: [] })],
     "an instance's next command": [
       'sagaline_outbox',
-      (storage) => storage.claimNextCommand({ ...sagas[0], sagaId: 'a', claim: 'c' }),
+      (storage) => storage.claimNextCommands({ lanes: [{ ...sagas[0], sagaId: 'a' }], claim: 'c' }),
     ],
   };
 
