@@ -1,6 +1,5 @@
 import { SagalineError } from '../definition/errors.js';
-import type { Database } from '../definition/saga-store.js';
-import type { Driver, OpenTransaction } from './drivers/driver.js';
+import type { Driver, EngineDatabase, OpenTransaction } from './drivers/driver.js';
 import type { UserDatabase } from './drivers/pg-query.js';
 import { type LockStatements, lockAppMigration } from './migration-lock.js';
 import type { OpenStorageTransaction, Operations, Storage, StorageTransaction } from './port/storage.js';
@@ -84,7 +83,7 @@ export interface StorageParts extends Pick<Storage, 'dialect' | 'within' | 'list
   readonly lease: ShortestLease;
   readonly migrationLock: LockStatements;
   /** Both are the one transaction. */
-  inTransaction(db: Database, forUser: UserDatabase): StorageTransaction;
+  inTransaction(db: EngineDatabase, forUser: UserDatabase): StorageTransaction;
 }
 
 export function assembleStorage(
@@ -92,14 +91,15 @@ export function assembleStorage(
   tables: Tables,
   { operations, lease, migrationLock, inTransaction, ...parts }: StorageParts,
 ): Storage {
-  async function begin(timeout: number, betweenCalls = timeout): Promise<OpenStorageTransaction> {
+  async function begin(timeout: number, isLazy = false, betweenCalls = timeout): Promise<OpenStorageTransaction> {
     const {
       query,
       queryForUser = query,
       sendAsPg,
+      runLast,
       commit,
       rollback,
-    } = await driver.begin(timeout, { midCall: lease.ms, betweenCalls });
+    } = await driver.begin(timeout, { midCall: lease.ms, betweenCalls }, isLazy);
     let isRolledBack = false;
     // A statement that was still queued would reach the connection after the rollback, and there commit by itself.
     const untilRollback = <Send extends (...args: never[]) => Promise<unknown>>(send: Send): Send =>
@@ -108,7 +108,8 @@ export function assembleStorage(
           ? Promise.reject(new SagalineError('invalid-input', 'The transaction is over.'))
           : send(...args)) as Send;
     const forUser = { query: untilRollback(queryForUser), sendAsPg: sendAsPg && untilRollback(sendAsPg) };
-    return Object.assign(inTransaction({ query: untilRollback(query) }, forUser), {
+    const forEngine = { query: untilRollback(query), runLast: runLast && untilRollback(runLast) };
+    return Object.assign(inTransaction(forEngine, forUser), {
       commit,
       rollback(): Promise<void> {
         isRolledBack = true;
@@ -130,7 +131,7 @@ export function assembleStorage(
     splitsCommits: !driver.callLimits && driver.connections >= MIN_CONNECTIONS_TO_SPLIT,
     begin,
     async transaction(work, timeout) {
-      const tx = await begin(timeout ?? TRANSACTION_TIMEOUT, timeout ?? lease.ms);
+      const tx = await begin(timeout ?? TRANSACTION_TIMEOUT, false, timeout ?? lease.ms);
       return complete(tx, () => work(tx));
     },
     lockAppMigration: (onWait) => lockAppMigration(driver, migrationLock, onWait),

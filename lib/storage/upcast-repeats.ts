@@ -77,7 +77,7 @@ function storing(db: Pick<Operations, 'storeEvents'>, write: Write): Operations[
   return (events, expected) => write(events, (respell) => db.storeEvents(events.map(respell), expected));
 }
 
-/** The same operations, with each of those that store events done by `write`. */
+/** The same operations, with each of those that store events done by `write`. What `settleTogether` refuses is settled alone. */
 function writingBy<Db extends Operations>(db: Db, write: Write): Db {
   const replaced: Partial<Operations> = {
     storeEvents: storing(db, write),
@@ -90,10 +90,10 @@ function writingBy<Db extends Operations>(db: Db, write: Write): Db {
             changes: commit.changes.map((each) => ({ ...each, events: each.events.map(respell) })),
           }),
       ),
-    settleCommand: (claim, generation, settlement) =>
+    settleCommand: (claim, generation, settlement, isLast) =>
       settlement.outcome === 'done'
         ? write(settlement.events, (respell) =>
-            db.settleCommand(claim, generation, { ...settlement, events: settlement.events.map(respell) }),
+            db.settleCommand(claim, generation, { ...settlement, events: settlement.events.map(respell) }, isLast),
           )
         : db.settleCommand(claim, generation, settlement),
   };

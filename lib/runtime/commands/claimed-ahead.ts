@@ -32,15 +32,21 @@ export class ClaimedAhead {
     return this.#waiting.length;
   }
 
+  /** The handlers are quick, and few commands are waiting. */
+  get isLow(): boolean {
+    const finished = this.#finished;
+    const since = performance.now() - WINDOW;
+    while ((finished[0]?.at ?? Infinity) <= since) finished.shift();
+    // One finished command says nothing of how quick the handlers are.
+    return finished.length > 1 && this.size <= finished.length * REFILL_AT;
+  }
+
   /** How many more to claim of each group. Empty while enough are waiting. */
   get wanted(): Map<string, number> {
-    const since = performance.now() - WINDOW;
-    const finished = this.#finished.filter(({ at }) => at > since);
-    // One finished command says nothing of how quick the handlers are.
-    if (finished.length <= 1 || this.size > finished.length * REFILL_AT) return new Map();
+    if (!this.isLow) return new Map();
     const waiting = this.count();
     return new Map(
-      [...countByGroup(finished)].map(([group, count]) => [group, Math.max(0, count - (waiting.get(group) ?? 0))]),
+      [...countByGroup(this.#finished)].map(([group, count]) => [group, Math.max(0, count - (waiting.get(group) ?? 0))]),
     );
   }
 

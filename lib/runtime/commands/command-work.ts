@@ -11,7 +11,7 @@ import type { SendAsPg } from '../../storage/drivers/pg-query.js';
 import { type Control, mayWrite, readControl } from '../../storage/drivers/postgres-text.js';
 import type { EndTurn } from '../../storage/drivers/turns.js';
 import { isRefusedRow, lacksObjectOrGrant, StaleError } from '../../storage/errors.js';
-import type { ClaimedCommand, Settlement } from '../../storage/port/outbox.js';
+import type { ClaimedCommand, Settlement, Success } from '../../storage/port/outbox.js';
 import type { OpenStorageTransaction } from '../../storage/port/storage.js';
 import type { Engine } from '../engine/engine.js';
 import { messageFields } from '../engine/log.js';
@@ -198,12 +198,15 @@ export class CommandWork {
     this.#savepoints?.check();
   }
 
-  async commit(generation: number): Promise<void> {
-    const { storage, wakeups } = this.#engine;
+  /** `settleWithOthers` is for a handler that never touched the database. */
+  async commit(generation: number, settleWithOthers: (success: Success) => Promise<void>): Promise<void> {
+    const { wakeups } = this.#engine;
+    const { seq, claim, sagaType } = this.#command;
     const tx = await this.#tx;
     let isSettled = false;
     try {
-      await (tx ?? storage).settleCommand(this.#command, generation, this.#settlement);
+      if (tx) await tx.settleCommand(this.#command, generation, this.#settlement, true);
+      else await settleWithOthers({ seq, claim, sagaType, generation, events: this.#published });
       isSettled = true;
       await tx?.commit();
     } catch (error) {
@@ -283,7 +286,8 @@ export class CommandWork {
     const taking = takeAll(turns, this.#waiting?.signal);
     this.#endTurn = await (this.#waiting ? this.#clock.pauseFor(taking) : taking);
     this.#waiting = undefined;
-    const tx = await this.#engine.storage.begin(this.#timeout + TIMEOUT_MARGIN);
+    // After an interruption it begins in a call of its own, which tells a database that is away from a statement that fails.
+    const tx = await this.#engine.storage.begin(this.#timeout + TIMEOUT_MARGIN, this.#command.interruptions === 0);
     this.#hasBegun = true;
     return tx;
   }

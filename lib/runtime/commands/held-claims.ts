@@ -9,6 +9,7 @@ import { groupSettings, groupTerms, sentTypes } from '../engine/group-terms.js';
 import { RENEWALS } from '../loops/lease.js';
 import { GroupView } from './group-view.js';
 import { CommandRun } from './run-command.js';
+import { Settlements } from './settlements.js';
 
 /** The claims that a worker or a Lambda invocation holds, each from when it is made until its run ends. See README.md. */
 export class HeldClaims {
@@ -16,6 +17,7 @@ export class HeldClaims {
   readonly #engine: Engine;
   readonly #generations: Generations;
   readonly #sagaTypes: readonly string[];
+  readonly #settlements: Settlements;
   /** Each with when it was asked for. */
   readonly #held = new Map<ClaimedCommand, number>();
 
@@ -23,6 +25,7 @@ export class HeldClaims {
     this.#engine = engine;
     this.#generations = generations;
     this.#sagaTypes = sagaTypes;
+    this.#settlements = new Settlements(engine);
     this.view = new GroupView(engine, sagaTypes);
   }
 
@@ -76,10 +79,18 @@ export class HeldClaims {
     if (this.#held.size > 0) await this.claim({ limit: 0 });
   }
 
-  /** Runs a claimed command to the end of its claim. Never throws. */
-  async run(command: ClaimedCommand, stop: AbortSignal): Promise<void> {
-    const { generation } = this.#terms(command.sagaType);
-    await new CommandRun(this.#engine, command, generation, stop, this.view, this.#held.get(command) ?? 0).run();
+  /**
+   * Runs a claimed command to the end of its claim. Never throws.
+   * `freeSlot` may be called before that, once, when all that is left is to store a success together with others.
+   */
+  async run(command: ClaimedCommand, stop: AbortSignal, freeSlot = (): void => {}): Promise<void> {
+    await new CommandRun(this.#engine, command, {
+      generation: this.#generations.get(command.sagaType) as number,
+      stop,
+      view: this.view,
+      askedAt: this.#held.get(command) ?? 0,
+      settleWithOthers: (success) => this.#settlements.store(success, freeSlot),
+    }).run();
     this.#held.delete(command);
     this.view.noteEnd(groupOf(this.#engine.app, command.type));
   }

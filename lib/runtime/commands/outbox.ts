@@ -24,9 +24,11 @@ export class Outbox implements Loop {
   readonly #senders: readonly string[];
   readonly #claims: HeldClaims;
   readonly #slots: CommandSlots;
-  readonly #running = new Map<ClaimedCommand, Promise<void>>();
+  /** The commands that have a slot. */
+  readonly #running = new Set<ClaimedCommand>();
   readonly #ahead = new ClaimedAhead();
-  readonly #givingBack = new Set<Promise<void>>();
+  /** Until its claim has ended, each command that was started or is being given back. */
+  readonly #runs = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
   /** While there is no room for more commands, the database is not asked before this time, when claims must be renewed. */
   #renewAt = 0;
@@ -117,13 +119,13 @@ export class Outbox implements Loop {
   async stop(): Promise<void> {
     this.#stopping.abort();
     this.#giveBack(0);
-    await Promise.all([...this.#running.values(), ...this.#givingBack]);
+    await Promise.all(this.#runs);
   }
 
   /** A group with nothing running may have the last slot, or another's hanging retries would hold up its own. */
   #retriesMustWait(group: string): boolean {
     if (this.#slots.running(group) === 0) return false;
-    const running = [...this.#running.keys()].map(({ attempts }) => ({ attempt: attempts + 1 }));
+    const running = [...this.#running].map(({ attempts }) => ({ attempt: attempts + 1 }));
     return mustWaitForSlot(FIRST_RETRY, running, this.#slots.size);
   }
 
@@ -157,22 +159,36 @@ export class Outbox implements Loop {
 
   /** Its slot is taken already. */
   #start(command: ClaimedCommand, group: string): void {
-    const run = this.#claims.run(command, this.#stopping.signal).then(() => {
-      this.#running.delete(command);
+    const { wakeups } = this.#engine;
+    const freeSlot = (): void => {
+      if (!this.#running.delete(command)) return;
       this.#slots.release(group);
+      if (!this.#claims.view.isRestricted(group)) this.#ahead.noteFinished(group);
+      this.#fill();
+    };
+    const freeEarly = (): void => {
+      freeSlot();
+      if (this.#ahead.isLow) wakeups.emit('outbox');
+    };
+    this.#running.add(command);
+    this.#track(this.#claims.run(command, this.#stopping.signal, freeEarly), () => {
       // Only the database knows what room that has made in a restricted group.
       if (this.#claims.view.isRestricted(group)) this.#renewAt = 0;
-      else this.#ahead.noteFinished(group);
-      this.#fill();
-      this.#engine.wakeups.emit('outbox');
+      freeSlot();
+      wakeups.emit('outbox');
     });
-    this.#running.set(command, run);
   }
 
   #giveBack(age: number): void {
-    for (const command of this.#ahead.takeUnwanted(age, (group) => this.#claims.view.isRestricted(group))) {
-      const run: Promise<void> = this.#claims.giveBack(command).then(() => void this.#givingBack.delete(run));
-      this.#givingBack.add(run);
-    }
+    for (const command of this.#ahead.takeUnwanted(age, (group) => this.#claims.view.isRestricted(group)))
+      this.#track(this.#claims.giveBack(command));
+  }
+
+  #track(run: Promise<void>, onEnd?: () => void): void {
+    this.#runs.add(run);
+    run.then(() => {
+      this.#runs.delete(run);
+      onEnd?.();
+    });
   }
 }

@@ -7,7 +7,7 @@ import { groupOf, groupOfHandler } from '../../definition/groups.js';
 import { ISOLATED_FROM, precautionFor } from '../../delivery/failure.js';
 import { UnfitCommandError } from '../../delivery/unfit-command.js';
 import type { RetrySettings, Settings } from '../../settings/settings.js';
-import type { ClaimedCommand, RunRecord } from '../../storage/port/outbox.js';
+import type { ClaimedCommand, RunRecord, Success } from '../../storage/port/outbox.js';
 import { isGateOpen, noteInFlight, runIsolated, whenGateOpens } from '../crashes/isolation.js';
 import { watchForStrayErrors } from '../crashes/stray-errors.js';
 import type { Engine } from '../engine/engine.js';
@@ -54,6 +54,16 @@ export function policyOf({ commands }: Settings, handler: CommandHandler | undef
   };
 }
 
+/** What a run has from the holder of its claim. */
+export interface RunTerms {
+  readonly generation: number;
+  readonly stop: AbortSignal;
+  readonly view: GroupView;
+  /** When its claim was asked for. */
+  readonly askedAt: number;
+  settleWithOthers(success: Success): Promise<void>;
+}
+
 /** One claimed command, from its handler to the end of its claim. */
 export class CommandRun {
   readonly #engine: Engine;
@@ -64,18 +74,13 @@ export class CommandRun {
   readonly #policy: Policy;
   readonly #claim: CommandClaim;
   readonly #view: GroupView;
-  /** When its claim was asked for. */
   readonly #askedAt: number;
+  readonly #settleWithOthers: RunTerms['settleWithOthers'];
   #hasStarted = false;
+  #hasReported = false;
 
-  constructor(
-    engine: Engine,
-    command: ClaimedCommand,
-    generation: number,
-    stop: AbortSignal,
-    view: GroupView,
-    askedAt: number,
-  ) {
+  constructor(engine: Engine, command: ClaimedCommand, { generation, stop, view, askedAt, settleWithOthers }: RunTerms) {
+    this.#settleWithOthers = settleWithOthers;
     this.#view = view;
     this.#askedAt = askedAt;
     this.#engine = engine;
@@ -119,8 +124,15 @@ export class CommandRun {
       const outcome = new CommandOutcome(this.#engine, this.#command, this.#claim, this.#policy.retry, this.#view);
       return outcome.store(attempt === 'stopped' && !this.#hasStarted ? 'unstarted' : attempt);
     }
-    await this.#view.reportSuccess(this.#group);
+    if (!this.#hasReported) await this.#view.reportSuccess(this.#group);
     await commandMoved(this.#engine, this.#command.type);
+  }
+
+  /** The breaker hears first, or the failure of the slot's next command could reach it before this success. */
+  async #succeed(success: Success): Promise<void> {
+    this.#hasReported = true;
+    await this.#view.reportSuccess(this.#group);
+    return this.#settleWithOthers(success);
   }
 
   #together(record?: RunRecord): Promise<Attempt> {
@@ -174,7 +186,7 @@ export class CommandRun {
     stop.addEventListener('abort', onStop);
     try {
       await Promise.race([span ? span.around(() => this.#callHandler(work)) : this.#callHandler(work), abandoned]);
-      await work.commit(this.#generation);
+      await work.commit(this.#generation, (success) => this.#succeed(success));
       span?.end({});
       return 'done';
     } catch (error) {

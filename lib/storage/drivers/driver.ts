@@ -2,7 +2,13 @@ import { SagalineError } from '../../definition/errors.js';
 import type { Database } from '../../definition/saga-store.js';
 import type { MigrationSessions, SendAsPg } from './pg-query.js';
 
-export interface OpenTransaction extends Database {
+/** A transaction as the engine's statements have it. */
+export interface EngineDatabase extends Database {
+  /** Runs a statement whose rows nobody reads, and sends the commit with it. `commit` then gives only that commit's outcome. */
+  runLast?: ((sql: string, params: string[]) => Promise<void>) | undefined;
+}
+
+export interface OpenTransaction extends EngineDatabase {
   /** `query` for users' code, where the driver must know which statements are theirs. */
   queryForUser?: Database['query'];
   /** Also for users' code. Absent on MySQL. */
@@ -50,8 +56,9 @@ export interface Driver extends Database {
   /**
    * Begins at READ COMMITTED. The database ends a transaction that one statement or one silence holds up for `timeout` ms.
    * What users' statements leave on the connection goes when it ends.
+   * With `isLazy` the beginning may be sent with the first statement, which then meets its errors.
    */
-  begin(timeout: number, silence?: Silence): Promise<OpenTransaction>;
+  begin(timeout: number, silence?: Silence, isLazy?: boolean): Promise<OpenTransaction>;
   /** Calls back every `SLOW_CALL` ms for as long as a call has had no answer. */
   onSlowCall?(listener: () => void): void;
   /** Keeps a connection for a channel's notifications. Null if none can be spared. `channel` is a quoted name. */

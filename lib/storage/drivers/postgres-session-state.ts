@@ -68,7 +68,7 @@ export const REMOVE_ALL = removeAllBut([]);
  * Statements that put a connection back as it was. With `keepsUnlisted`, custom settings that `state` does not name are left
  * as they are, since the pool may have set them.
  */
-export function resetTo({ user, role, settings, shared }: SessionState, keepsUnlisted = false): string {
+export function resetTo({ user, role, settings, shared }: SessionState, keepsUnlisted = false): string[] {
   const resetListed = `select pg_catalog.set_config(name, null, false) from pg_catalog.pg_settings
     where source = 'session' and name !~ '^transaction_' and name <> all (array[${Object.keys(settings).map(literal)}]::text[])`;
   const calls = [
@@ -80,11 +80,11 @@ export function resetTo({ user, role, settings, shared }: SessionState, keepsUnl
     'set role none',
     keepsUnlisted ? resetListed : 'reset all',
     // Deallocating all would take the statements that pg has prepared for the pool's other users.
-    shared ? `do ${literal(removeAllBut(shared.kept))}` : 'close all; deallocate all; unlisten *; discard temp',
+    ...(shared ? [`do ${literal(removeAllBut(shared.kept))}`] : ['close all', 'deallocate all', 'unlisten *', 'discard temp']),
     'discard sequences',
     `select ${calls}`,
     `set role ${literal(role)}`,
-  ].join('; ');
+  ];
 }
 
 // With `true` as its last argument, a setting ends with the transaction.

@@ -26,7 +26,7 @@ import { removeCaptured, removeEnded, removeOrphanSteps } from './retention.js';
 import { readBlocking, rewind } from './rewind.js';
 import { findSecondKeys } from './second-keys.js';
 import { serverlessOperations } from './serverless.js';
-import { recordCommandAttempt, settleCommand } from './settle-command.js';
+import { recordCommandAttempt, settleCommand, settleTogether } from './settle-command.js';
 import { leave, recordAttempt, sharePartitions } from './share-partitions.js';
 import { atomic, type Implementation } from './sql.js';
 import { storeEvents } from './store-events.js';
@@ -75,6 +75,7 @@ export const operations: Implementation<Operations> = {
   claimInGroup,
   recordCommandAttempt,
   settleCommand: atomic(settleCommand),
+  settleTogether: atomic(settleTogether),
 
   readLowestCheckpoints: (sql, sagaType) => readCheckpoints(sql, sagaType, 'min'),
   removeEnded: atomic(removeEnded),

@@ -1,9 +1,10 @@
 import type { Envelope } from '../../definition/envelope.js';
 import { type CommandPlace, commandFailureMessage } from '../../delivery/messages.js';
 import { StaleError } from '../errors.js';
-import type { Claim, RunRecord, Settlement } from '../port/outbox.js';
+import type { Claim, RunRecord, Settlement, Success } from '../port/outbox.js';
 import { settlementArgs } from '../settlement-args.js';
-import { wakeNextCommand } from './outbox.js';
+import { bySeq, forUpdate, given, pick } from './given.js';
+import { firstInLane, wakeNextCommand } from './outbox.js';
 import type { Sql } from './sql.js';
 import { storeEvents } from './store-events.js';
 import { toTime } from './values.js';
@@ -59,4 +60,26 @@ export async function settleCommand(sql: Sql, claim: Claim, generation: number, 
   if (outcome === 'done') return;
   const message = commandFailureMessage({ ...command, seq }, settlement, now);
   await queueMessage(sql, sagaType, { sagaId }, settlement.partition, message);
+}
+
+export async function settleTogether(sql: Sql, successes: readonly Success[]): Promise<number[]> {
+  // The shortest wait that the server takes. The end of the transaction puts the usual one back.
+  await sql.write('set innodb_lock_wait_timeout = 1');
+  const held = await sql.rows<{ seq: number; sagaType: string; sagaId: string; lane: string | null }>(
+    `select o.seq, o.saga_type as sagaType, o.saga_id as sagaId, o.lane
+     from ${bySeq('{{outbox}}', 'o', { claim: 'id', generation: 'number' })}
+     where o.claim = g.claim and (select generation from {{consumers}} where saga_type = o.saga_type) = g.generation
+     ${forUpdate('o')} skip locked`,
+    { given: pick(successes, 'seq', 'claim', 'generation') },
+  );
+  const settled = new Set(held.map(({ seq }) => seq));
+  await storeEvents(sql, successes.flatMap(({ seq, events }) => (settled.has(seq) ? events : [])));
+  await sql.write(`delete o from ${bySeq('{{outbox}}', 'o')}`, { given: pick(held, 'seq') });
+  const lanes = await sql.rows<{ sagaType: string; sagaId: string; lane: string | null }>(
+    `select g.saga_type as sagaType, g.saga_id as sagaId, g.lane
+     from ${given({ saga_type: 'id', saga_id: 'id', lane: 'id' })} where ${firstInLane('seq', 'g')} is not null`,
+    { given: held.map(({ sagaType, sagaId, lane }) => ({ saga_type: sagaType, saga_id: sagaId, ...(lane !== null && { lane }) })) },
+  );
+  for (const { sagaType, sagaId, lane } of lanes) await wakeNextCommand(sql, sagaType, sagaId, lane);
+  return [...settled];
 }

@@ -93,6 +93,12 @@ export type Settlement =
   | ({ readonly outcome: 'interrupted'; readonly delay: number; readonly error: string } & RunCounts)
   | ({ readonly outcome: 'release'; readonly delay: number; readonly begun?: boolean } & RunCounts);
 
+/** A command whose handler has returned without touching the database. */
+export interface Success extends Claim {
+  readonly generation: number;
+  readonly events: readonly NewEvent[];
+}
+
 export interface OutboxOperations {
   /** Claims due commands that are first in their lane and whose group is not restricted, the groups that hold the fewest first. */
   claimCommands(request: ClaimRequest): Promise<Claimed>;
@@ -100,6 +106,11 @@ export interface OutboxOperations {
   claimInGroup(request: GroupClaimRequest): Promise<Claimed>;
   /** Notes that the handler is about to run, or no longer does. Throws `StaleError` if the claim is lost. */
   recordCommandAttempt(claim: Claim, record: RunRecord): Promise<void>;
-  /** Throws `StaleError` if the claim is lost or the generation is superseded. */
-  settleCommand(claim: Claim, generation: number, settlement: Settlement): Promise<void>;
+  /**
+   * Throws `StaleError` if the claim is lost or the generation is superseded.
+   * `isLast` says that its transaction's commit comes next, and so may be sent with it.
+   */
+  settleCommand(claim: Claim, generation: number, settlement: Settlement, isLast?: boolean): Promise<void>;
+  /** Gives the `seq` of each that it settled. It passes over a stale or locked one, and soon gives up on any other lock. */
+  settleTogether(successes: readonly Success[]): Promise<number[]>;
 }

@@ -62,8 +62,8 @@ export interface Storage
   /** Calls cost nothing, and there are connections to spare for committing a page in two halves at once. */
   readonly splitsCommits?: boolean;
   readonly builtInStore: SagaStore;
-  /** `timeout` bounds each statement and each silence, so that a frozen process cannot keep its locks. */
-  begin(timeout: number): Promise<OpenStorageTransaction>;
+  /** `timeout` bounds each statement and each silence, so that a frozen process cannot keep its locks. See `Driver.begin`. */
+  begin(timeout: number, isLazy?: boolean): Promise<OpenStorageTransaction>;
   /** Commits if `work` returns. Inside it, use only `tx`: the embedded database has one connection. */
   transaction<T>(work: (tx: StorageTransaction) => Promise<T>, timeout?: number): Promise<T>;
   /** Keeps other processes from running an app's `migrate`. Null if one does for too long. */

@@ -72,7 +72,9 @@ export const operations: Implementation<Operations> = {
   claimCommands: (sql, request) => sql.claim('claim_commands', request),
   claimInGroup: (sql, request) => sql.claim('claim_in_group', request),
   recordCommandAttempt,
-  settleCommand: (sql, ...settling) => sql.call('settle_command', settlementArgs(...settling)),
+  settleCommand: (sql, claim, generation, settlement, isLast) =>
+    sql[isLast ? 'callLast' : 'call']('settle_command', settlementArgs(claim, generation, settlement)),
+  settleTogether: (sql, commands) => sql.call('settle_together', { commands }),
 
   readLowestCheckpoints: (sql, sagaType) => sql.value('{{lowest_checkpoints}}($1::text)', [sagaType]),
   removeEnded: (sql, request) => sql.claim('remove_ended', request),

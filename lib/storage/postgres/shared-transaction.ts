@@ -1,4 +1,4 @@
-import type { Database } from '../../definition/saga-store.js';
+import type { EngineDatabase } from '../drivers/driver.js';
 import type { UserDatabase } from '../drivers/pg-query.js';
 import { oneAtATime } from '../drivers/turns.js';
 
@@ -14,7 +14,7 @@ type Side = 'engine' | 'user';
  * One transaction, as the engine and users' code each see it: a role or a search path that users' code sets does not
  * apply to the engine's statements. It takes further calls only after a statement that may have set one.
  */
-export function share(db: Database, forUser: UserDatabase): Record<Side, UserDatabase> {
+export function share(db: EngineDatabase, forUser: UserDatabase): { engine: EngineDatabase; user: UserDatabase } {
   const inTurn = oneAtATime();
   let engineSettings: string[] | undefined;
   /** The settings of users' code, kept here while the engine's are in force. */
@@ -50,8 +50,9 @@ export function share(db: Database, forUser: UserDatabase): Record<Side, UserDat
   const as = <T>(side: Side, sql: string, send: () => Promise<T>): Promise<T> =>
     inTurn(() => switchTo(side, sql).then(send));
   const { sendAsPg } = forUser;
+  const { runLast } = db;
   return {
-    engine: { query: (sql, params) => as('engine', sql, () => db.query(sql, params)) },
+    engine: { query: (sql, params) => as('engine', sql, () => db.query(sql, params)), runLast: runLast && ((sql, params) => as('engine', sql, () => runLast(sql, params))) },
     user: {
       query: (sql, params) => as('user', sql, () => forUser.query(sql, params)),
       sendAsPg: sendAsPg && ((query) => as('user', query.text, () => sendAsPg(query))),

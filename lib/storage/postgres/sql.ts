@@ -1,6 +1,6 @@
 import type { Transaction } from '../../definition/saga-store.js';
 import type { ImplementationOn } from '../assemble.js';
-import type { CallLimits } from '../drivers/driver.js';
+import type { CallLimits, EngineDatabase } from '../drivers/driver.js';
 import type { Tables } from '../tables.js';
 import { fromLines, type Received, type ReceivedName } from './lines.js';
 import { render } from './names.js';
@@ -8,6 +8,8 @@ import { Parts } from './parts.js';
 import { fromRaised } from './raised.js';
 
 export type Implementation<Port> = ImplementationOn<Sql, Port>;
+
+type Connection = Transaction & Pick<EngineDatabase, 'runLast'>;
 
 /** The statement around a result's column. */
 type Select = (column: string) => string;
@@ -17,12 +19,12 @@ const selectValue: Select = (column) => `select ${column} as result`;
 /** Runs templates on one connection. Results travel as text, so no driver's type parsers affect them. */
 export class Sql {
   readonly tables: Tables;
-  readonly #connection: Transaction;
+  readonly #connection: Connection;
   readonly #limits: CallLimits | undefined;
   readonly #commitsFirst: boolean;
 
   /** `commitsFirst` is for a pool whose server sends replies straight to this process. */
-  constructor(connection: Transaction, tables: Tables, limits?: CallLimits, commitsFirst = false) {
+  constructor(connection: Connection, tables: Tables, limits?: CallLimits, commitsFirst = false) {
     this.#commitsFirst = commitsFirst;
     this.#connection = connection;
     this.tables = tables;
@@ -63,6 +65,15 @@ export class Sql {
   /** Calls one of the functions in sql/postgres that take their arguments as a JSON object. */
   call<T>(name: string, args: object): Promise<T> {
     return this.value(`{{${name}}}($1::text::jsonb)`, [JSON.stringify(args)]);
+  }
+
+  /** Like `call`, for a function that gives nothing and is the last statement of its transaction. */
+  async callLast(name: string, args: object): Promise<void> {
+    const { runLast } = this.#connection;
+    if (!runLast) return this.call(name, args);
+    await runLast(render(this.tables, `select {{${name}}}($1)`), [JSON.stringify(args)]).catch((error: unknown) =>
+      Promise.reject(fromRaised(error)),
+    );
   }
 
   /** Like `call`, for a function that takes locks and may give much: no lock is held while that is sent. */

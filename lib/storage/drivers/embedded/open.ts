@@ -47,7 +47,7 @@ export async function openEmbedded(path: string): Promise<Driver> {
     throw error;
   });
   const { rows } = await db.query<{ state: string }>(selectState(false));
-  const reset = resetTo(JSON.parse(rows[0]?.state as string));
+  const reset = resetTo(JSON.parse(rows[0]?.state as string)).join('; ');
   // There is one connection, so a transaction keeps everything else waiting.
   const turns = new Turns();
   const inTurn = <T>(work: () => Promise<T>): Promise<T> => turns.take().then((endTurn) => work().finally(endTurn));

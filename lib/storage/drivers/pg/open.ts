@@ -1,76 +1,15 @@
 import pg from 'pg';
-import {
-  CONNECT_TIMEOUT,
-  type Driver,
-  MAX_TIMEOUT,
-  type OpenTransaction,
-  PAGE_BYTES,
-  POOL_SIZE,
-  QUERY_TIMEOUT,
-} from '../driver.js';
-import { maySetCustom } from '../postgres-session-state.js';
+import { CONNECT_TIMEOUT, type Driver, PAGE_BYTES, POOL_SIZE, QUERY_TIMEOUT } from '../driver.js';
 import { openMigrationSessions } from './migration-sessions.js';
 import { marked, Session } from './session.js';
 import { PoolStates } from './states.js';
+import { begin } from './transaction.js';
 
 /** Listening wakes a worker sooner, but holds a connection for good. A smaller pool keeps them all for work, and polls. */
 const MIN_POOL_TO_LISTEN = 6;
 
 /** The pools that are Sagaline's alone. */
 const ownPools = new WeakSet<pg.Pool>();
-
-async function begin(
-  open: (timeout: number) => Promise<Session>,
-  states: PoolStates,
-  timeout: number,
-): Promise<OpenTransaction> {
-  const limit = Math.min(Math.ceil(timeout), MAX_TIMEOUT - CONNECT_TIMEOUT);
-  const session = await open(limit + CONNECT_TIMEOUT);
-  const limits = ['statement_timeout', 'idle_in_transaction_session_timeout', 'tcp_user_timeout'];
-  const start = `begin isolation level read committed; ${limits.map((name) => `set local ${name} = ${limit}`).join('; ')}`;
-  const reset = await states.begin(session, start).catch((error: unknown) => {
-    session.release(false);
-    throw error;
-  });
-  let hasSetCustom = false;
-
-  /** Resets the session in the same call, which costs no round trip and reaches the same backend behind a pooler. */
-  async function end(statement: 'commit' | 'rollback'): Promise<string> {
-    const { tag, isWhole } = await session.sendFirstOf(`${statement}; ${reset}`).catch(async (error: unknown) => {
-      // A commit that is refused rolls back, and the rest of the call is not run.
-      session.release(
-        session.isUsable &&
-          (await session.send({ text: reset }).then(
-            () => !hasSetCustom,
-            () => false,
-          )),
-      );
-      throw error;
-    });
-    session.release(isWhole && !hasSetCustom);
-    return tag;
-  }
-
-  return {
-    query: (sql, params) => session.query(marked(sql, limit), params),
-    queryForUser(sql, params) {
-      hasSetCustom ||= maySetCustom(sql);
-      return session.query(marked(sql, limit), params);
-    },
-    sendAsPg(query) {
-      hasSetCustom ||= maySetCustom(query.text);
-      return session.send({ ...query, text: marked(query.text, limit), queryMode: 'extended' } as pg.QueryConfig);
-    },
-    async rollback() {
-      if (session.isUsable) await end('rollback').catch(() => {});
-      else session.release(false);
-    },
-    async commit() {
-      if ((await end('commit')) !== 'COMMIT')
-        throw new Error('A statement failed earlier, so the transaction was rolled back.');
-    },
-  };
-}
 
 export function createPool(config: pg.PoolConfig): pg.Pool {
   const pool = new pg.Pool({
@@ -113,7 +52,7 @@ export function openPg(database: string | pg.Pool, poolSize = POOL_SIZE): Driver
       const session = await open(QUERY_TIMEOUT);
       return session.query<never>(marked(sql), params).finally(() => session.release(true));
     },
-    begin: (timeout) => begin(open, states, timeout),
+    begin: (timeout, _silence, isLazy = false) => begin(open, states, timeout, isLazy),
     onSlowCall(listener) {
       onSlowCall = listener;
     },

@@ -3,6 +3,7 @@ import type pg from 'pg';
 import { SagalineError } from '../../../definition/errors.js';
 import type { Database } from '../../../definition/saga-store.js';
 import { CANCEL_TIMEOUT, isOutage, SLOW_CALL, unavailable } from '../driver.js';
+import type { Submitted } from './pipeline.js';
 
 /** The server shows only the first 1024 bytes of a running statement. */
 const MAX_BYTES_BEFORE_MARK = 980;
@@ -82,42 +83,37 @@ export class Session implements Database {
     return { rows, rowCount: rowCount ?? 0 };
   }
 
-  async send(config: pg.QueryConfig): Promise<pg.QueryResult> {
+  send(config: pg.QueryConfig): Promise<pg.QueryResult> {
+    return this.#call(() => this.client.query({ ...config, query_timeout: this.#timeout } as pg.QueryConfig));
+  }
+
+  /** If the server refuses it while `isVital` holds, the connection counts as lost. */
+  submit(query: Submitted, isVital?: () => boolean): Promise<pg.QueryResult> {
+    query.query_timeout = this.#timeout;
+    const submit = (): Promise<pg.QueryResult> =>
+      new Promise((resolve, reject) => {
+        query.callback = (error, result) => (error ? reject(error) : resolve(result as pg.QueryResult));
+        this.client.query(query);
+      });
+    return this.#call(submit, isVital);
+  }
+
+  async #call(send: () => Promise<pg.QueryResult>, isVital?: () => boolean): Promise<pg.QueryResult> {
     if (this.#released) throw new SagalineError('invalid-input', 'The transaction is over.');
     this.#running++;
     const slow = setInterval(this.#onSlowCall, SLOW_CALL).unref();
     try {
-      return await this.client.query({ ...config, query_timeout: this.#timeout } as pg.QueryConfig);
+      return await send();
     } catch (error) {
       const { code = '', severity, file, syscall, message } = error as pg.DatabaseError & NodeJS.ErrnoException;
       // PostgreSQL's errors name the source file that raised them, and a pooler's own do not.
       const isFromStatement = file !== undefined && severity !== 'FATAL';
       this.#hasTimedOut ||= !severity && message === 'Query read timeout';
-      if (severity ? isOutage(code, isFromStatement) : syscall || this.#hasTimedOut) this.#lost ??= error;
+      if (severity ? isOutage(code, isFromStatement) || isVital?.() : syscall || this.#hasTimedOut) this.#lost ??= error;
       throw this.#lost ? unavailable(this.#lost) : error;
     } finally {
       clearInterval(slow);
       this.#running--;
-    }
-  }
-
-  /** Sends several statements, and fails only if the first does. Gives the server's tag for it, and whether the rest ran too. */
-  async sendFirstOf(text: string): Promise<{ tag: string; isWhole: boolean }> {
-    // pg drops the results that came before an error. A reply to an earlier call would be taken for the first one's.
-    const connection = this.isUsable ? this.client.connection : undefined;
-    let tag: string | undefined;
-    const onComplete = (message: { text: string }): void => {
-      tag = message.text;
-    };
-    connection?.once('commandComplete', onComplete);
-    try {
-      const [first] = (await this.send({ text })) as unknown as [pg.QueryResult];
-      return { tag: first.command, isWhole: true };
-    } catch (error) {
-      if (tag === undefined) throw error;
-      return { tag, isWhole: false };
-    } finally {
-      connection?.off('commandComplete', onComplete);
     }
   }
 

@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import { resetTo, selectState } from '../postgres-session-state.js';
+import type { Statement } from './pipeline.js';
 import type { Session } from './session.js';
 
 /** Knows what each of a pool's connections held before a transaction, so that it can be put back afterwards. */
@@ -7,7 +8,7 @@ export class PoolStates {
   readonly #pool: pg.Pool;
   readonly #isShared: boolean;
   /** `otherUses` counts the check-outs that were not Sagaline's, any of which may have changed the session. */
-  readonly #known = new WeakMap<pg.PoolClient, { readonly reset: string; otherUses: number }>();
+  readonly #known = new WeakMap<pg.PoolClient, { readonly reset: readonly Statement[]; otherUses: number }>();
   readonly #onAcquire = (client: pg.PoolClient): void => this.#count(client, 1);
 
   /** `isShared` is for a pool that the caller passed in. */
@@ -21,15 +22,21 @@ export class PoolStates {
     this.#count(client, -1);
   }
 
+  /** The statements that put the session back, unless its state must be read first. */
+  known({ client }: Session): readonly Statement[] | undefined {
+    const known = this.#known.get(client);
+    return known?.otherUses === 0 ? known.reset : undefined;
+  }
+
   /** Sends `start`, reading the session's state in the same call if need be. Gives the statements that put it back. */
-  async begin(session: Session, start: string): Promise<string> {
-    const known = this.#known.get(session.client);
-    if (known?.otherUses === 0) return session.send({ text: start }).then(() => known.reset);
+  async begin(session: Session, start: string): Promise<readonly Statement[]> {
+    const known = this.known(session);
+    if (known) return session.send({ text: start }).then(() => known);
 
     // In a transaction of its own, since `set transaction` must come before any select.
     const results = await session.send({ text: `begin; ${selectState(this.#isShared)}; commit; ${start}` });
     const state = JSON.parse((results as unknown as pg.QueryResult[])[1]?.rows[0].state);
-    const reset = resetTo(state, this.#hasHooks());
+    const reset = resetTo(state, this.#hasHooks()).map((text) => ({ text }));
     this.#known.set(session.client, { reset, otherUses: 0 });
     return reset;
   }

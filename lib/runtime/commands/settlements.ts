@@ -1,0 +1,86 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { describeError } from '../../definition/errors.js';
+import type { Success } from '../../storage/port/outbox.js';
+import type { Engine } from '../engine/engine.js';
+
+/** Past this many that are not yet stored, a command keeps its slot. It bounds the outside calls that a death repeats. */
+const MAX_UNSTORED = 128;
+/** A command whose events are larger is settled alone, so that a call stays small. */
+const MAX_EVENT_CHARS = 4096;
+/** Successes gather while the last call is under way, but no longer than this. */
+const MAX_GATHERING = 100;
+
+interface Waiting {
+  readonly success: Success;
+  /** False if it must be settled alone. */
+  answer(isSettled: boolean): void;
+}
+
+function isSmall({ events }: Success): boolean {
+  return events.reduce((sum, { data, metadata }) => sum + data.length + metadata.length, 0) <= MAX_EVENT_CHARS;
+}
+
+/**
+ * Stores the successes of commands that never touched the database, many in one call. Whatever that call does not settle
+ * is settled alone, so each command meets only its own errors.
+ */
+export class Settlements {
+  readonly #engine: Engine;
+  /** As many calls as there are slots, so that calls which hang leave the engine its connections. */
+  readonly #inTurn: LimitFunction = pLimit(1);
+  #waiting: Waiting[] = [];
+  #isGathering = false;
+  #unstored = 0;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  /** Throws as `settleCommand` does. `freeSlot` is called at once, unless too many successes wait already. */
+  async store(success: Success, freeSlot: () => void): Promise<void> {
+    const { storage, settings } = this.#engine;
+    const { generation, events } = success;
+    this.#inTurn.concurrency = settings.commands.concurrencyLimit;
+    this.#unstored++;
+    try {
+      const mayJoin = isSmall(success);
+      const joined = mayJoin && this.#join(success);
+      if (mayJoin && this.#unstored <= MAX_UNSTORED) freeSlot();
+      if (!(await joined))
+        await this.#inTurn(() => storage.settleCommand(success, generation, { outcome: 'done', events }));
+    } finally {
+      this.#unstored--;
+    }
+  }
+
+  #join(success: Success): Promise<boolean> {
+    return new Promise((answer) => {
+      this.#waiting.push({ success, answer });
+      if (this.#isGathering) return;
+      this.#isGathering = true;
+      // After the handlers that end in this turn of the event loop.
+      setImmediate(() => this.#sendAll());
+    });
+  }
+
+  async #sendAll(): Promise<void> {
+    while (this.#waiting.length > 0) {
+      const sent = this.#send(this.#waiting.splice(0, MAX_UNSTORED));
+      let timer: NodeJS.Timeout | undefined;
+      await Promise.race([sent, new Promise((resolve) => (timer = setTimeout(resolve, MAX_GATHERING)))]);
+      clearTimeout(timer);
+    }
+    this.#isGathering = false;
+  }
+
+  async #send(batch: readonly Waiting[]): Promise<void> {
+    const { storage, log } = this.#engine;
+    const settled = new Set(
+      await this.#inTurn(() => storage.settleTogether(batch.map(({ success }) => success))).catch((error: unknown) => {
+        log.debug({ error: describeError(error) }, 'Commands could not be settled together, and will be one by one');
+        return [];
+      }),
+    );
+    for (const { success, answer } of batch) answer(settled.has(success.seq));
+  }
+}
