@@ -73,7 +73,11 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   },
   'outbox-removal': {
     cuts: [
-      ['lib/runtime/commands/command-work.ts', 'await (tx ?? storage).settleCommand(', 'await storage.settleCommand('],
+      [
+        'lib/runtime/commands/command-work.ts',
+        'await tx.settleCommand(this.#command, generation, this.#settlement, true)',
+        'await this.#engine.storage.settleCommand(this.#command, generation, this.#settlement)',
+      ],
     ],
     faults: ['connections cut', 'worker killed'],
     flags: { 'call-faults': 4 },

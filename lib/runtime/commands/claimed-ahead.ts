@@ -46,7 +46,10 @@ export class ClaimedAhead {
     if (!this.isLow) return new Map();
     const waiting = this.count();
     return new Map(
-      [...countByGroup(this.#finished)].map(([group, count]) => [group, Math.max(0, count - (waiting.get(group) ?? 0))]),
+      [...countByGroup(this.#finished)].map(([group, count]) => [
+        group,
+        Math.max(0, count - (waiting.get(group) ?? 0)),
+      ]),
     );
   }
 

@@ -79,7 +79,11 @@ export class CommandRun {
   #hasStarted = false;
   #hasReported = false;
 
-  constructor(engine: Engine, command: ClaimedCommand, { generation, stop, view, askedAt, settleWithOthers }: RunTerms) {
+  constructor(
+    engine: Engine,
+    command: ClaimedCommand,
+    { generation, stop, view, askedAt, settleWithOthers }: RunTerms,
+  ) {
     this.#settleWithOthers = settleWithOthers;
     this.#view = view;
     this.#askedAt = askedAt;

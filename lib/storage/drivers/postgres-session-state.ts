@@ -80,7 +80,9 @@ export function resetTo({ user, role, settings, shared }: SessionState, keepsUnl
     'set role none',
     keepsUnlisted ? resetListed : 'reset all',
     // Deallocating all would take the statements that pg has prepared for the pool's other users.
-    ...(shared ? [`do ${literal(removeAllBut(shared.kept))}`] : ['close all', 'deallocate all', 'unlisten *', 'discard temp']),
+    ...(shared
+      ? [`do ${literal(removeAllBut(shared.kept))}`]
+      : ['close all', 'deallocate all', 'unlisten *', 'discard temp']),
     'discard sequences',
     `select ${calls}`,
     `set role ${literal(role)}`,

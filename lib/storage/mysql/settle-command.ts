@@ -73,12 +73,21 @@ export async function settleTogether(sql: Sql, successes: readonly Success[]): P
     { given: pick(successes, 'seq', 'claim', 'generation') },
   );
   const settled = new Set(held.map(({ seq }) => seq));
-  await storeEvents(sql, successes.flatMap(({ seq, events }) => (settled.has(seq) ? events : [])));
+  await storeEvents(
+    sql,
+    successes.flatMap(({ seq, events }) => (settled.has(seq) ? events : [])),
+  );
   await sql.write(`delete o from ${bySeq('{{outbox}}', 'o')}`, { given: pick(held, 'seq') });
   const lanes = await sql.rows<{ sagaType: string; sagaId: string; lane: string | null }>(
     `select g.saga_type as sagaType, g.saga_id as sagaId, g.lane
      from ${given({ saga_type: 'id', saga_id: 'id', lane: 'id' })} where ${firstInLane('seq', 'g')} is not null`,
-    { given: held.map(({ sagaType, sagaId, lane }) => ({ saga_type: sagaType, saga_id: sagaId, ...(lane !== null && { lane }) })) },
+    {
+      given: held.map(({ sagaType, sagaId, lane }) => ({
+        saga_type: sagaType,
+        saga_id: sagaId,
+        ...(lane !== null && { lane }),
+      })),
+    },
   );
   for (const { sagaType, sagaId, lane } of lanes) await wakeNextCommand(sql, sagaType, sagaId, lane);
   return [...settled];

@@ -52,7 +52,10 @@ export function share(db: EngineDatabase, forUser: UserDatabase): { engine: Engi
   const { sendAsPg } = forUser;
   const { runLast } = db;
   return {
-    engine: { query: (sql, params) => as('engine', sql, () => db.query(sql, params)), runLast: runLast && ((sql, params) => as('engine', sql, () => runLast(sql, params))) },
+    engine: {
+      query: (sql, params) => as('engine', sql, () => db.query(sql, params)),
+      runLast: runLast && ((sql, params) => as('engine', sql, () => runLast(sql, params))),
+    },
     user: {
       query: (sql, params) => as('user', sql, () => forUser.query(sql, params)),
       sendAsPg: sendAsPg && ((query) => as('user', query.text, () => sendAsPg(query))),

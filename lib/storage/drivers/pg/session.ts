@@ -109,7 +109,8 @@ export class Session implements Database {
       // PostgreSQL's errors name the source file that raised them, and a pooler's own do not.
       const isFromStatement = file !== undefined && severity !== 'FATAL';
       this.#hasTimedOut ||= !severity && message === 'Query read timeout';
-      if (severity ? isOutage(code, isFromStatement) || isVital?.() : syscall || this.#hasTimedOut) this.#lost ??= error;
+      if (severity ? isOutage(code, isFromStatement) || isVital?.() : syscall || this.#hasTimedOut)
+        this.#lost ??= error;
       throw this.#lost ? unavailable(this.#lost) : error;
     } finally {
       clearInterval(slow);

@@ -36,7 +36,9 @@ export async function begin(
     if (!Array.isArray(values)) throw new Error('Query values must be an array');
     const query = { ...config, text: marked(config.text, limit), values, queryMode: 'extended' } as pg.QueryConfig;
     if (unconfirmed.length === 0) return session.send(query);
-    const confirm = (): void => void (unconfirmed = []);
+    const confirm = (): void => {
+      unconfirmed = [];
+    };
     return session.submit(behind(session.client, unconfirmed, query, confirm), () => unconfirmed.length > 0);
   }
 
