@@ -5,6 +5,9 @@ export class StaleError extends Error {
   override name = 'StaleError';
 }
 
+/** A page was refused after an operator's action or a deploy, as is meant to happen. */
+export class OvertakenError extends StaleError {}
+
 /** These instances, or their deadlines, were changed by someone else. Nothing was stored. */
 export class ConflictError extends Error {
   override name = 'ConflictError';

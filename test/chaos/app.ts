@@ -2,9 +2,12 @@
 import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+// A named import of what the first release lacks would not bundle.
+import * as sagaline from '../../lib/index.js';
 import { command, defineApp, event, handle, NonRetryableError, route, saga } from '../../lib/index.js';
 import { Provider } from './provider.js';
-import { BALLAST, type Death, type Kind, REFUSED, SAGA_TYPES, type SagaType } from './record.js';
+import { hasOwnMetadata, Quick, quickHandler, sendQuick } from './quick.js';
+import { BALLAST, type Death, isQuick, type Kind, REFUSED, SAGA_TYPES, type SagaType } from './record.js';
 import { traps } from './traps.js';
 import { everyMinute, GROUP_SETTINGS, sendLegs, Ticked, TRIP_COMMANDS, tripHandlers, withUndos } from './trips.js';
 
@@ -13,6 +16,8 @@ const MENDS_AFTER = 600;
 export const MAX_RELEASE = 100;
 /** Just under the limit for a message's data. */
 export const LARGE = BALLAST.repeat(250_000 / BALLAST.length);
+/** Above the size from which history stores a state as a difference. */
+export const PADDING = BALLAST.toUpperCase().repeat(200);
 /** A deadly command runs this long first, so that others have started beside it. */
 const DIES_AFTER = 300;
 
@@ -26,6 +31,8 @@ const Data = z.object({
   legs: legs.optional(),
   ballast,
 });
+/** The shape in which some of the orders' captured events come. */
+const OldData = z.object({ instance: z.string(), does: z.string() });
 const Book = command('Book', z.object({ op: z.string(), delay: z.int(), ballast }));
 const Forward = command('Forward', z.object({}));
 
@@ -33,8 +40,9 @@ export function eventType(sagaType: SagaType, kind: Kind, release: number): stri
   return `${sagaType}.${kind}${kind === 'added' ? `-${release}` : ''}`;
 }
 
-function defineEvents(sagaType: SagaType, release: number, schema: z.ZodType) {
-  const define = (kind: Kind, since = 0) => event(eventType(sagaType, kind, since), schema);
+function defineEvents(sagaType: SagaType, release: number, schema: z.ZodType, ofCaptured = schema) {
+  const define = (kind: Kind, since = 0) =>
+    event(eventType(sagaType, kind, since), kind === 'captured' ? ofCaptured : schema);
   const kinds = ['opened', 'reopened', 'stored', 'closed', 'captured', 'keyed'] as const;
   const [opened, reopened, stored, closed, captured, keyed] = kinds.map((kind) => define(kind));
   const added = Array.from({ length: release + 1 }, (_, since) => define('added', since));
@@ -85,7 +93,7 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>,
   /** An entry is the message's id, the attempt that took effect, and the time of any deadline that it set. */
   function list(state, ctx, id: string, dueAt?: number) {
     const seen = [...(state?.seen ?? []), [id, ctx.attempt, dueAt ?? []].flat().join(' ')];
-    return { seen, work: `${id.endsWith('/fired') ? 'deadlines' : 'events'} by ${by}` };
+    return { ...state, seen, work: `${id.endsWith('/fired') ? 'deadlines' : 'events'} by ${by}` };
   }
 
   function apply(state, { op, delay, key, legs }, ctx, hasEnded = false) {
@@ -95,6 +103,9 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>,
     const load = op.endsWith('large') && { ballast: LARGE };
     if (op.startsWith('claim')) ctx.associate('payment', key);
     if (op === 'unsavable') return list(state, ctx, REFUSED);
+    if (op === 'reply' && !hasOwnMetadata(id, ctx.message.metadata)) return list(state, ctx, `${id}/without-metadata`);
+    if (op === 'pad') return { ...list(state, ctx, id), padding: PADDING };
+    if (isQuick(op)) sendQuick(ctx, op);
     if (op === 'unsendable') ctx.send(Book({ op: REFUSED, delay }));
     if (op.startsWith('send') || op === 'ask') ctx.send(Book({ op, delay, ...load }, { id: `${id}/first` }));
     if (op.startsWith('send')) ctx.send(Book({ op: 'send', delay }, { id: `${id}/second` }));
@@ -117,8 +128,8 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>,
   const when = ({ op }) => op !== 'filtered';
   const byId = { sagaId: 'id', when } as const;
   let definition = saga(sagaType, {
-    state: z.object({ seen: z.array(z.string()), work: z.string() }),
-    sends: [Book, Forward, ...(providerFolder ? TRIP_COMMANDS : [])],
+    state: z.object({ seen: z.array(z.string()), work: z.string(), padding: z.string().optional() }),
+    sends: [Book, Forward, Quick, ...(providerFolder ? TRIP_COMMANDS : [])],
     publishes: [captured],
     deadlines: { timeout: z.object({ id: z.string(), op: z.string(), ballast }) },
     keys: sagaType === 'order' ? ['payment'] : [],
@@ -137,7 +148,8 @@ function defineSaga(sagaType: SagaType, events: ReturnType<typeof defineEvents>,
       misbehave(op, ctx, timing);
       return list(state, ctx, `${id}/fired`);
     })
-    .onCommandFailed(Book, listFailure);
+    .onCommandFailed(Book, listFailure)
+    .onCommandFailed(Quick, listFailure);
   if (providerFolder) definition = withUndos(definition, listFailure);
   if (sagaType === 'parcel') definition = definition.start(reopened, { ...byId, restart: true }, apply);
   for (const each of [stored, captured, ...added, ...(sagaType === 'order' ? [keyed] : [])]) {
@@ -164,6 +176,10 @@ export interface Build {
   readonly hasOwnStore: boolean;
   /** The worker brings a stand-in for a queue. Without one, a handler takes the routed command. */
   readonly hasQueue?: boolean;
+  /** The database can lend `ctx.pool`. */
+  readonly hasPool?: boolean;
+  /** A worker's `commands.concurrency-limit`. */
+  readonly slots?: number;
   readonly timing: Timing;
   /** The statement that adds a saga id, a command id, an attempt and `by` to the ledger. */
   readonly book: string;
@@ -175,7 +191,7 @@ export interface Build {
   readonly providerFolder?: string;
 }
 
-function settingsOf({ timing, providerFolder }: Build) {
+function settingsOf({ timing, providerFolder, slots }: Build) {
   const { pollingInterval, leaseTimeout, startTimeout, retryDelay, retention, stallTimeout } = timing;
   const lease = { 'polling.interval': `${pollingInterval}ms`, 'lease-timeout': `${leaseTimeout}ms` };
   const delays = { 'initial-delay': `${retryDelay}ms`, 'max-delay': `${retryDelay * 4}ms` };
@@ -193,19 +209,30 @@ function settingsOf({ timing, providerFolder }: Build) {
     'sagas.tally.consumer': { distribution: 'single-owner', 'error-handler': 'halt', partitions: 4 },
     'saga.deadlines': lease,
     'saga.retention': `${retention}ms`,
-    // The first release has neither this setting nor a stall timeout.
-    ...(stallTimeout && { 'saga.history.retention': `${Math.ceil(retention / 4)}ms` }),
+    // The first release has neither these settings nor a stall timeout.
+    ...(stallTimeout && {
+      'saga.history.retention': `${Math.ceil(retention / 4)}ms`,
+      'saga.metadata.propagate': ['tenant'],
+    }),
     'topics.capture.retention': `${retention}ms`,
     // A frozen handler's transaction is ended a little after this.
     commands: { 'handler-timeout': '5s', retry: delays, queues: { ledger: 'http://127.0.0.1/never-called' } },
+    ...(slots && { 'commands.concurrency-limit': slots }),
     ...(providerFolder && { 'commands.groups': GROUP_SETTINGS }),
   };
 }
 
+/** The app's `migrate` makes one for each release. */
+export const tableOf = (release: number): string => `chaos_release_${release}`;
+
 export function chaosApp(build: Build) {
   const { release, hasOwnStore, hasQueue, timing, by = '' } = build;
-  const book = (ctx) => ctx.db.query(build.book, [ctx.saga.id, ctx.commandId, ctx.attempt, by]);
-  const events = new Map(SAGA_TYPES.map((type) => [type, defineEvents(type, release, Data)]));
+  const book = (ctx, db = ctx.db) => db.query(build.book, [ctx.saga.id, ctx.commandId, ctx.attempt, by]);
+  // The first release has no `upcast`.
+  const upcast = sagaline.upcast?.(OldData, Data, ({ instance, does }) => ({ id: instance, op: does, delay: 0 }));
+  const events = new Map(
+    SAGA_TYPES.map((type) => [type, defineEvents(type, release, Data, type === 'order' ? upcast : Data)]),
+  );
   const provider = build.providerFolder && new Provider(build.providerFolder);
   return defineApp({
     name: 'chaos',
@@ -225,9 +252,13 @@ export function chaosApp(build: Build) {
         await ctx.publish(captured({ id: ctx.saga.id, op: 'none', delay: 0 }, { id: `${ctx.commandId}/reply` }));
       }),
       hasQueue ? route(Forward, { queue: 'ledger' }) : handle(Forward, (_, ctx) => book(ctx)),
+      quickHandler((type) => events.get(type as SagaType).captured, book, build.hasPool),
       ...(provider ? tripHandlers(provider, book) : []),
     ],
-    ...(provider && { recurring: [everyMinute(provider)] }),
+    ...(provider && {
+      recurring: [everyMinute(provider)],
+      migrate: ({ db }) => db.query(`create table if not exists ${tableOf(release)} (n integer)`),
+    }),
     settings: settingsOf(build),
     ...(hasOwnStore && { store: (builtIn) => ({ ...builtIn }) }),
   });

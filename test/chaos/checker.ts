@@ -8,11 +8,14 @@ import {
   claimsOf,
   type Failure,
   isOfLeg,
+  isQuick,
   MINUTE,
   type Observed,
   PATCHED,
   type Planned,
+  QUICK_OPS,
   REFUSED,
+  REFUSED_WAYS,
   type Save,
   type Skip,
   type Story,
@@ -36,6 +39,8 @@ interface Entry {
 
 const NEVER_STORED = ['unsavable', 'unsendable'];
 const NEVER_APPLIED = ['poison', 'filtered', 'unreadable', 'anonymous', ...NEVER_STORED];
+/** The name of a count. */
+export const PUBLISHED = 'events published by handlers';
 const DIED = /process died/;
 
 const laneOf = ({ kind }: Planned): string =>
@@ -43,6 +48,22 @@ const laneOf = ({ kind }: Planned): string =>
 
 const isStart = ({ kind }: Planned): boolean => kind === 'opened' || kind === 'reopened';
 const idOf = (entry: string): string => entry.split(' ')[0];
+
+/** The commands of the default lane that an op sends, each with what it is to do. */
+function commandsOf(op: string): Record<string, string> {
+  if (isQuick(op)) return QUICK_OPS[op];
+  if (op.startsWith('send')) return { first: op, second: 'send' };
+  return op === 'route' ? { first: op, second: op } : op === 'ask' ? { first: op } : {};
+}
+
+const REPLYING = ['ask', 'writes', 'pooled', 'replies'];
+const NEVER_BOOKED = ['send-refused', ...REFUSED_WAYS];
+const BOOKED_AS = {
+  route: 'commands routed',
+  writes: 'commands that wrote and replied',
+  pooled: 'commands that wrote in savepoints and replied',
+  replies: 'commands that only replied',
+};
 
 class InstanceCheck {
   readonly #story: Story;
@@ -67,14 +88,14 @@ class InstanceCheck {
     this.#planned = new Map(story.events.filter(({ ackedAt }) => ackedAt).map((event) => [event.id, event]));
   }
 
-  run(saves: readonly Save[], calls: readonly Call[]): void {
+  run(saves: readonly Save[], calls: readonly Call[], patches: readonly [string, boolean][]): void {
     this.#replay(this.#withLastLives(saves));
     const caused = this.#checkCommands();
     this.#checkEvents(caused);
-    this.#checkPatches();
+    this.#checkPatches(new Map(patches));
     this.#checkOrder();
     this.#checkRestart();
-    this.#checkDeadlines();
+    this.#checkDeadlines(caused);
     checkLegs({
       sagaId: this.#story.sagaId,
       steps: this.#steps,
@@ -172,13 +193,13 @@ class InstanceCheck {
     const sent = new Map<string, string>();
     for (const { id, at } of this.#entries) {
       const { op = 'none', sentAt } = this.#planned.get(id) ?? {};
-      if (op.startsWith('send') || op === 'ask') sent.set(`${id}/first`, op);
-      if (op.startsWith('send')) sent.set(`${id}/second`, 'send');
-      if (op === 'route') sent.set(`${id}/first`, op).set(`${id}/second`, op);
       const event = { kind: 'captured', op: 'none', delay: 0, sentAt: sentAt ?? at } as const;
       if (op === 'publish') caused.push({ ...event, id: `${id}/published` });
-      if (op === 'ask' && this.#ledger.some(({ commandId }) => commandId === `${id}/first`))
-        caused.push({ ...event, id: `${id}/first/reply` });
+      for (const [nth, does] of Object.entries(commandsOf(op))) {
+        sent.set(`${id}/${nth}`, does);
+        const booked = REPLYING.includes(does) && this.#ledger.find(({ commandId }) => commandId === `${id}/${nth}`);
+        if (booked) caused.push({ ...event, id: booked.replyId ?? `${booked.commandId}/reply` });
+      }
     }
 
     // A queue drops repeats by their id. A send can also be on its way when an operator drops its command.
@@ -196,11 +217,11 @@ class InstanceCheck {
       const dropped = this.#skips.filter(({ messageId, reason }) => messageId === id && reason !== 'ended');
       const fates = `booked ${booked.length}, compensated ${failed} and dropped ${dropped.length} times`;
       if (booked.length + failed + dropped.length !== 1) this.#fail('command-once', `${id} was ${fates}`);
-      else if (op === 'send-refused' ? booked.length : failed) this.#fail('command-once', `${id} (${op}) was ${fates}`);
+      else if (NEVER_BOOKED.includes(op) ? booked.length : failed) this.#fail('command-once', `${id} (${op}) was ${fates}`);
       if (!dropped.every((skip) => this.#wasDropped(skip))) this.#fail('true-reason', `Nobody dropped ${id}`);
       if (this.#terms.isDeathless && booked.some(({ attempt }) => attempt !== (op === 'send-flaky' ? 2 : 1)))
         this.#fail('attempts', `${id} (${op}) was booked at attempt ${booked[0].attempt}`);
-      const done = op === 'route' ? 'commands routed' : 'commands booked';
+      const done = BOOKED_AS[op] ?? 'commands booked';
       this.#count(booked.length ? done : failed ? 'commands compensated' : 'commands dropped');
     }
 
@@ -220,6 +241,7 @@ class InstanceCheck {
   }
 
   #checkEvents(caused: readonly Planned[]): void {
+    for (const _ of caused) this.#count(PUBLISHED);
     const expected = new Map([...this.#planned, ...caused.map((event) => [event.id, event] as const)]);
     for (const [id, event] of expected) {
       const applied = this.#entries.filter((entry) => entry.id === id);
@@ -252,15 +274,14 @@ class InstanceCheck {
       if (!expected.has(id)) this.#fail('exactly-once', `${id} was delivered, but never committed`);
   }
 
-  #checkPatches(): void {
-    const { patched } = this.#acknowledged;
+  #checkPatches(patched: ReadonlyMap<string, boolean>): void {
     const saved = this.#entries.map(({ id }) => id).filter((id) => id.endsWith(PATCHED));
     for (const [place, id] of saved.entries()) {
       this.#count('patches saved');
       if (!patched.has(id) || saved.indexOf(id) !== place) this.#fail('exactly-once', `${id} was saved unasked`);
     }
     for (const [id, wasAccepted] of patched)
-      if (wasAccepted && id.split('.')[0] === this.#story.sagaId && !saved.includes(id))
+      if (wasAccepted && !saved.includes(id))
         this.#fail('lost-update', `${id} was accepted, and never saved`);
   }
 
@@ -317,12 +338,12 @@ class InstanceCheck {
     }
   }
 
-  #checkDeadlines(): void {
+  #checkDeadlines(caused: readonly Planned[]): void {
     let pending: Entry | undefined;
     for (const [place, entry] of this.#entries.entries()) {
       if (entry.id.endsWith('/fired')) {
         this.#count('deadlines fired');
-        if (entry.id === `${pending?.id}/fired`) this.#checkFiring(pending, entry, place);
+        if (entry.id === `${pending?.id}/fired`) this.#checkFiring(pending, entry, place, caused);
         else this.#fail('deadline-once', `${entry.id} had already fired, or been moved or cancelled`);
         pending = undefined;
       }
@@ -334,7 +355,7 @@ class InstanceCheck {
       this.#fail('deadline-once', `The deadline that ${pending.id} set never fired`);
   }
 
-  #checkFiring(set: Entry, fired: Entry, place: number): void {
+  #checkFiring(set: Entry, fired: Entry, place: number, caused: readonly Planned[]): void {
     const { sentAt = 0, delay = 0, op } = this.#planned.get(set.id) ?? {};
     const earliest = Math.max(set.dueAt, sentAt + delay);
     if (fired.at + ROUNDING < earliest) this.#fail('deadline-early', `${fired.id} was ${earliest - fired.at} ms early`);
@@ -344,7 +365,7 @@ class InstanceCheck {
     const earlier = [...this.#planned.values()].filter(({ ackedAt }) => ackedAt + ROUNDING < set.dueAt);
     const outstanding = this.#entries
       .filter((entry, index) => index <= this.#entries.indexOf(set) || entry.at + ROUNDING < set.dueAt)
-      .map(({ id }) => ({ id: `${id}/first/reply` }));
+      .flatMap((entry) => caused.filter(({ id }) => id.startsWith(`${entry.id}/`) && id.includes('/reply')));
     for (const { id } of [...earlier, ...outstanding])
       if (this.#placeOf(id) > place && this.#isInTurn(id))
         this.#fail('deadline-overtakes', `${fired.id} overtook ${id}`);
@@ -354,7 +375,14 @@ class InstanceCheck {
 /** The database's refusal of a row is the failure of the message that wrote it, and of no other. */
 function checkRefusals({ stories }: Acknowledged, failures: Map<string, Failure[]>, verdict: Verdict) {
   for (const [id, own] of failures) {
-    const { op } = stories.get(id.split('.')[0])?.events.find((event) => event.id === id) ?? {};
+    const [eventId, nth] = id.split('/');
+    const { op: cause = 'none' } = stories.get(id.split('.')[0])?.events.find((event) => event.id === eventId) ?? {};
+    const op = nth ? commandsOf(cause)[nth] : cause;
+    // A command can also fail by its timeout.
+    if (REFUSED_WAYS.includes(op)) {
+      if (own.some(({ error }) => error.includes(REFUSED))) count(verdict, `replies refused: ${op}`);
+      continue;
+    }
     const isRefused = NEVER_STORED.includes(op);
     const wrong = own.find(({ error }) => !DIED.test(error) && error.includes(REFUSED) !== isRefused);
     if (wrong) verdict.violations.push({ rule: 'blame', text: `${id} (${op}) failed with "${wrong.error}"` });
@@ -403,12 +431,14 @@ export function check(acknowledged: Acknowledged, observed: Observed, terms: Ter
   );
   const { calls = [], claims } = observed;
   const callsOf = groupBy(calls, ({ commandId }) => commandId.split('.')[0]);
+  const patches = groupBy(acknowledged.patched, ([id]) => id.split('.')[0]);
 
   for (const [sagaId, story] of acknowledged.stories) {
     const seen = { skips: skips.get(sagaId) ?? [], ledger: ledger.get(sagaId) ?? [] };
     new InstanceCheck(story, seen, acknowledged, terms, verdict).run(
       saves.get(sagaId) ?? [],
       callsOf.get(sagaId) ?? [],
+      patches.get(sagaId) ?? [],
     );
   }
   for (const sagaId of new Set([...saves.keys(), ...ledger.keys(), ...skips.keys()])) {

@@ -29,15 +29,20 @@ export interface Usage {
 /** The runner's own way into a database, which no fault but the server's touches. */
 export interface Witness {
   /**
-   * Makes the ledger, triggers that copy every save, removal, skip, failure, claim on a leg and occurrence, and
+   * Makes the ledger, triggers that copy every save, removal, skip, failure, claim on a leg, occurrence and lone reply, and
    * constraints that refuse some rows. Call it once the schema is there.
    */
   watch(): Promise<void>;
   /** Commits if `work` gives true. It does not run if a transaction named `batch` has committed before. */
   once(batch: string, work: (tx: Transaction) => Promise<boolean>): Promise<void>;
-  countSaves(sagaType: string): Promise<number>;
-  /** It changes with each save. */
-  lastSave(sagaType: string): Promise<unknown>;
+  /** Of those whose number is above `after`. */
+  countSaves(sagaType: string, after: number): Promise<number>;
+  /** The number of the latest save. */
+  lastSave(sagaType: string): Promise<number>;
+  /** The number of the latest booking. */
+  lastBooking(): Promise<number>;
+  /** Of those in the outbox. */
+  countCommands(): Promise<number>;
   /** How many saves and bookings there are of each kind, such as "commands by first". */
   countWork(): Promise<Record<string, number>>;
   schemaVersion(): Promise<number>;
@@ -58,6 +63,8 @@ export interface Witness {
 export interface Dialect {
   /** The statement that adds a saga id, a command id, an attempt and a version of Sagaline to the ledger. */
   readonly book: string;
+  /** Whether handlers can use `ctx.pool`. */
+  readonly hasPool: boolean;
   startServer(): Promise<Server>;
   witness(url: string): Witness;
   storageOn(driver: Driver, tables: Tables): Storage;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_RELEASE } from './app.js';
+import { followInstance } from './client.js';
 import type { Fleet, Worker } from './fleet.js';
 import type { Functions } from './functions.js';
 import { pauseGroup, takeProviderDown } from './group-plots.js';
@@ -25,10 +26,14 @@ export interface Scene {
 interface Fault<Target = never> {
   readonly weight: number;
   targets(scene: Scene): readonly Target[];
+  /** Another target that it keeps to itself. */
+  readonly alsoHolds?: unknown;
   strike(target: Target, scene: Scene): Promise<unknown>;
 }
 
 const FLEET_SIZES = { fewest: 2, most: 4 };
+/** Far more saves than can be under way at once. Counting from the first would take longer with each pause. */
+const RECENT_SAVES = 50_000;
 
 /** Up to twice a lease, so that about half outlast one. */
 const aWhile = ({ stage, random }: Scene): number => random.between(50, stage.options.timing.leaseTimeout * 2);
@@ -60,7 +65,7 @@ const onProducer = (weight: number, twist: (scene: Scene) => Twist): Fault<strin
 /** Plots that stop work share the target `work`, since each would look like the other's failure to end. */
 const plot = (
   weight: number,
-  target: 'work' | 'key' | 'group',
+  target: 'work' | 'key' | 'group' | 'client',
   play: (scene: Scene) => Promise<void>,
 ): Fault<string> => ({
   weight,
@@ -112,7 +117,7 @@ export const FAULTS = {
     link.delay = 0;
     link.cut();
   }),
-  'link silent in a large reply': plot(3, 'work', silenceLargeReply),
+  'link silent in a large reply': plot(1.5, 'work', silenceLargeReply),
   'invocation killed': {
     weight: 25,
     targets: ({ fleet }) => fleet.running,
@@ -121,12 +126,13 @@ export const FAULTS = {
   'database restarted': onServer(1.5, 'restart'),
   'database crashed': onServer(1.5, 'crash'),
   'database refuses a row': onProducer(3, ({ random }) => ({ op: random.pick(['unsavable', 'unsendable']) })),
-  'instances locked': plot(1, 'work', lockInstances),
+  // Health gives a type its time anew after an operator's action on it.
+  'instances locked': { ...plot(0.25, 'work', lockInstances), alsoHolds: 'tally' },
   'producer stays open': onProducer(7, (scene) => ({ openFor: aWhile(scene) })),
   'producer rolls back': onProducer(5, ({ random }) => ({ rollsBack: true, openFor: random.between(0, 300) })),
   'producer repeats itself': onProducer(3, () => ({ repeats: true })),
   'message kills its worker': onProducer(1, () => ({ op: 'deadly' })),
-  'command kills its worker': plot(1, 'work', killByCommand),
+  'command kills its worker': plot(0.5, 'work', killByCommand),
   'message claims a key late': plot(3, 'key', claimKeyLate),
   'provider goes down': plot(3, 'group', takeProviderDown),
   'operator pauses a group': plot(4, 'group', pauseGroup),
@@ -140,11 +146,13 @@ export const FAULTS = {
     targets: ({ stage }) => (stage.release < MAX_RELEASE ? ['release'] : []),
     strike: (_, scene) => eraseBeforeRewind(scene),
   },
+  'operator follows an instance': plot(3, 'client', followInstance),
   'operator acts on selections': onType(5, actOnSelections),
   'operator patches': onType(4, patchInstances),
   'operator erases': onType(4, eraseInstances),
   'operator pauses': onType(7, async (type, { stage, random }) => {
-    const count = () => stage.persist(() => stage.witness.countSaves(type));
+    const after = (await stage.persist(() => stage.witness.lastSave(type))) - RECENT_SAVES;
+    const count = () => stage.persist(() => stage.witness.countSaves(type, after));
     if (await stage.call('pause', { type })) {
       const first = await count();
       await sleep(random.between(100, 1000));
@@ -192,12 +200,28 @@ const WITH_TRIPS: readonly FaultName[] = [
   'provider goes down',
   'operator pauses a group',
   'operator acts on selections',
+  'operator follows an instance',
   'operator patches',
   'operator erases',
   'rewind past erased history',
 ];
 
-export interface RestBetweenPages {
+/** Each starts processes anew, which is most of what a long round's faults cost. */
+const RESTARTING: readonly FaultName[] = [
+  'worker killed',
+  'worker leaves',
+  'worker joins',
+  'message kills its worker',
+  'command kills its worker',
+  'rolling deploy',
+  'rewind past erased history',
+  'database restarted',
+  'database crashed',
+];
+
+export interface Pace {
+  /** Scales how often the faults come that start processes anew. */
+  readonly restarts?: number;
   /** The mean time between faults, while they are due. */
   readonly interval: number;
   isDue(): boolean;
@@ -208,31 +232,35 @@ export interface RestBetweenPages {
 export async function strike(
   scene: Scene,
   wanted: readonly FaultName[],
-  { interval, isDue, isOver }: RestBetweenPages,
+  { interval, isDue, isOver, restarts = 1 }: Pace,
 ) {
   const { stage, random } = scene;
   const names = wanted.filter((name) => stage.options.trips > 0 || !WITH_TRIPS.includes(name));
-  const weights = Object.fromEntries(names.map((name) => [name, FAULTS[name].weight]));
+  const weights = Object.fromEntries(names.map((name) => [name, FAULTS[name].weight * (RESTARTING.includes(name) ? restarts : 1)]));
   const struck = new Map<unknown, Promise<unknown>>();
-  // Each kind comes once before any comes by chance, so that a short round has them all.
+  function freeTargets(name: FaultName): unknown[] {
+    const { targets, alsoHolds } = FAULTS[name] as Fault<unknown>;
+    return struck.has(alsoHolds) ? [] : targets(scene).filter((each) => !struck.has(each));
+  }
+  // Each kind comes once as soon as it can, so that a short round has them all.
   const owed = names.toSorted(() => random.next() - 0.5);
   while (!isOver() || owed.length > 0) {
     await sleep(random.between(0, interval * 2));
     if (names.length === 0 || !(isDue() || isOver())) continue;
-    const isOwed = owed.length > 0;
-    const name = owed.shift() ?? (random.weighted(weights) as FaultName);
+    // While those that are owed wait for a target, others go on.
+    const place = owed.findIndex((each) => freeTargets(each).length > 0);
+    if (place < 0 && isOver()) continue;
+    const name = place < 0 ? (random.weighted(weights) as FaultName) : owed.splice(place, 1)[0];
     const fault = FAULTS[name] as Fault<unknown>;
-    const target = random.pick(fault.targets(scene).filter((each) => !struck.has(each)));
-    if (target === undefined) {
-      if (isOwed) owed.push(name);
-      continue;
-    }
+    const target = random.pick(freeTargets(name));
+    if (target === undefined) continue;
+    const held = [target, fault.alsoHolds ?? target];
     stage.count('faults', name);
     const over = fault
       .strike(target, { ...scene, random: random.fork() })
       .catch((error) => stage.violate('progress', `${name}: ${error.message}`))
-      .finally(() => struck.delete(target));
-    struck.set(target, over);
+      .finally(() => held.map((each) => struck.delete(each)));
+    for (const each of held) struck.set(each, over);
   }
   await Promise.all(struck.values());
 }

@@ -40,10 +40,10 @@ export function faultyDriver(driver: Driver, plan: Plan): Driver & { settled(): 
   return {
     ...driver,
     query: (sql, params) => call(sql, () => driver.query(sql, params)),
-    async begin(timeout) {
+    async begin(...args) {
       const tx = await call(
         'begin',
-        () => driver.begin(timeout),
+        () => driver.begin(...args),
         (opened) => opened?.rollback(),
       );
       // A fault loses the connection, and the transaction with it.
@@ -55,10 +55,16 @@ export function faultyDriver(driver: Driver, plan: Plan): Driver & { settled(): 
           throw error;
         });
       };
+      const { commit, rollback, ...ways } = tx;
+      const faulty = Object.entries(ways).map(([way, send]: [string, (...args: unknown[]) => Promise<unknown>]) => [
+        way,
+        send && ((statement, ...rest) => within(statement.text ?? statement, () => send(statement, ...rest))),
+      ]);
       return {
-        query: (sql, params) => within(sql, () => tx.query(sql, params)),
-        commit: () => within('commit', () => tx.commit()),
-        rollback: async () => (isLost ? undefined : tx.rollback()),
+        // Every way to send a statement that the driver has.
+        ...(Object.fromEntries(faulty) as typeof ways),
+        commit: () => within('commit', commit),
+        rollback: async () => (isLost ? undefined : rollback()),
       };
     },
     settled: () => Promise.all(late),

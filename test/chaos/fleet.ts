@@ -9,6 +9,7 @@ import type { Order, Report, WorkerOptions } from './worker.js';
 const HOUR = 3_600_000;
 /** Taken in turn, so that any three workers in a row disagree. */
 const CLOCK_OFFSETS = [-7 * HOUR, 5 * HOUR, 0];
+const TRACED_ONE_IN = 5;
 
 export interface Worker {
   readonly child: ChildProcess;
@@ -101,9 +102,11 @@ export class Fleet {
       build: { ...stage.build(random.chance(stage.options.ownStores)), by: this.#source.name },
       seed: random.between(0, 2 ** 31 - 1),
       clockOffset: CLOCK_OFFSETS[this.#started++ % CLOCK_OFFSETS.length],
+      isTraced: this.#started % TRACED_ONE_IN === 1,
       callFaults: this.#callFaults,
     };
     if (options.clockOffset !== 0) stage.count('conditions', 'workers with a clock hours off');
+    if (options.isTraced) stage.count('conditions', 'workers with tracing');
     if (options.build.hasOwnStore) stage.count('conditions', 'workers with their own store');
 
     const child = fork(this.#script, [JSON.stringify(options)], {

@@ -29,7 +29,7 @@ const withCommon = (command: Command): Command =>
 
 withCommon(program.command('round', { isDefault: true }))
   .description('load and faults, then the checker')
-  .option('--events <n>', 'go on until this many events', number, DEFAULTS.events)
+  .option('--events <n>', 'go on until producers have sent this many events', number, DEFAULTS.events)
   .option('--faults <n>', 'and this many faults', number, DEFAULTS.faults)
   .option('--minutes <n>', 'but stop the faults after this long', number)
   .option('--rate <n>', 'events each second', number, DEFAULTS.rate)
@@ -40,7 +40,12 @@ withCommon(program.command('round', { isDefault: true }))
     number,
     DEFAULTS.trips,
   )
+  .option('--quick <share>', 'of plain events that send two quick commands', number, DEFAULTS.quick)
+  .option('--abandoned <share>', 'of the lively instances that never end', number, DEFAULTS.abandoned)
+  .option('--own-stores <share>', "of workers that save through the app's own store", number, DEFAULTS.ownStores)
+  .option('--slots <n>', "each worker's commands.concurrency-limit", number)
   .option('--fault-interval <ms>', 'the mean time between faults', number, DEFAULTS.faultInterval)
+  .option('--restarts <factor>', 'scales how often the faults come that start processes anew', number, 1)
   .option('--call-faults <n>', "of each worker's calls to the database, each second", number, DEFAULTS.callFaults)
   .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(FAULTS)))
   .option('--lambda', 'work with the Lambda functions over the Data API, rehearsed locally')
@@ -94,8 +99,9 @@ withCommon(program.command('soak'))
 program
   .command('safeguards [names...]')
   .description('removes each safeguard from a copy of the code, and expects the checker to notice')
-  .action(async (names: string[]) => {
-    if (!(await removeSafeguards(names, console.log))) process.exitCode = 1;
+  .option('--at-once <n>', 'how many rounds run side by side', number, 3)
+  .action(async (names: string[], { atOnce }) => {
+    if (!(await removeSafeguards(names, atOnce, console.log))) process.exitCode = 1;
   });
 
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));

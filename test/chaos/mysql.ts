@@ -2,7 +2,7 @@ import mysql from 'mysql2/promise';
 import { mysqlStorage } from '../../lib/storage/mysql/storage.js';
 import { type Flavor, startMysql } from '../../scripts/mysql-server.js';
 import type { Dialect, Witness } from './dialect.js';
-import { LIKE_LEG, REFUSED, RESTARTS, TICK } from './record.js';
+import { LIKE_LEG, REFUSED, REPLY_MARK, RESTARTS, TICK } from './record.js';
 
 const NOW = `timestampdiff(microsecond, '1970-01-01', utc_timestamp(6) + interval timestampdiff(microsecond, now(6), sysdate(6)) microsecond) div 1000`;
 const TEXT = 'text character set utf8mb4';
@@ -25,7 +25,7 @@ const refuse = (table: string, column: string) =>
 
 const WATCH = [
   'create table chaos_batches (name varbinary(512) primary key)',
-  `create table chaos_ledger (seq serial, saga_id ${TEXT}, command_id ${TEXT}, attempt integer, made_by ${TEXT})`,
+  `create table chaos_ledger (seq serial, saga_id ${TEXT}, command_id ${TEXT}, attempt integer, made_by ${TEXT}, reply_id ${TEXT})`,
   `create table chaos_saves (seq serial, saga_type varbinary(100), saga_id ${TEXT}, state medium${TEXT}, ended boolean, is_step boolean, at bigint, index (saga_type))`,
   `create table chaos_skips (seq serial, saga_id ${TEXT}, message_id ${TEXT}, topic ${TEXT}, reason ${TEXT}, at bigint)`,
   ...['SAGA_INSTANCES', 'TALLY_INSTANCES'].flatMap(copySave),
@@ -47,13 +47,17 @@ const WATCH = [
        timestampdiff(microsecond, '1970-01-01', new.due_at) div 1000, new.error, ${NOW});
    end if`,
   'create table chaos_ticks (seq serial, occurrence bigint, at bigint)',
-  `create trigger copy_tick after insert on sagaline_capture for each row
+  `create trigger copy_event after insert on sagaline_capture for each row
    if new.type = '${TICK}' then
      insert into chaos_ticks (occurrence, at) values (json_value(new.data, '$.at'), ${NOW});
+   elseif instr(new.id, '${REPLY_MARK}') > 0 then
+     insert into chaos_ledger (saga_id, command_id, attempt, made_by, reply_id)
+     values (substring_index(new.id, '.', 1), substring_index(new.id, '${REPLY_MARK}', 1), 0, 'reply', new.id);
    end if`,
   refuse('SAGA_INSTANCES', 'state'),
   refuse('TALLY_INSTANCES', 'state'),
   refuse('sagaline_outbox', 'data'),
+  refuse('sagaline_capture', 'data'),
 ];
 
 const WORK = `
@@ -69,6 +73,7 @@ function witness(url: string): Witness {
   // The server is crashed on purpose; a query on a lost connection still rejects.
   pool.on('connection', (connection) => connection.on('error', () => {}));
   const rows = async (sql: string, params?: unknown[]) => (await pool.query(sql, params))[0];
+  const number = async (sql: string, params?: unknown[]) => Number((await rows(sql, params))[0].n);
   async function take(table: string, columns: string) {
     const taken = await rows(`select seq, ${columns} from ${table} order by seq`);
     if (taken.length > 0) await rows(`delete from ${table} where seq in (?)`, [taken.map(({ seq }) => seq)]);
@@ -92,10 +97,11 @@ function witness(url: string): Witness {
         throw error;
       }
     },
-    countSaves: async (sagaType) =>
-      (await rows('select count(*) as n from chaos_saves where saga_type = ? and state is not null', [sagaType]))[0].n,
-    lastSave: async (sagaType) =>
-      (await rows('select max(seq) as n from chaos_saves where saga_type = ?', [sagaType]))[0].n,
+    countSaves: (sagaType, after) =>
+      number('select count(*) as n from chaos_saves where saga_type = ? and state is not null and seq > ?', [sagaType, after]),
+    lastSave: (sagaType) => number('select max(seq) as n from chaos_saves where saga_type = ?', [sagaType]),
+    lastBooking: () => number('select max(seq) as n from chaos_ledger'),
+    countCommands: () => number('select count(*) as n from sagaline_outbox'),
     countWork: async () => Object.fromEntries((await rows(WORK)).map(({ work, n }) => [work, n])),
     schemaVersion: async () => (await rows('select max(version) as n from sagaline_migrations'))[0].n,
     isSending: async () => (await rows(SENDING)).length > 0,
@@ -108,7 +114,7 @@ function witness(url: string): Witness {
         }),
       ),
       skips: await take('chaos_skips', 'saga_id as sagaId, message_id as messageId, topic, reason, at'),
-      ledger: await take('chaos_ledger', 'saga_id as sagaId, command_id as commandId, attempt'),
+      ledger: await take('chaos_ledger', 'saga_id as sagaId, command_id as commandId, attempt, reply_id as replyId'),
       failures: await take('chaos_failures', 'message_id as messageId, attempt, error, at'),
       claims: await take('chaos_claims', 'command_id as commandId, kind, due_at as dueAt, error, at'),
       ticks: await take('chaos_ticks', 'occurrence, at'),
@@ -127,6 +133,7 @@ function witness(url: string): Witness {
 export function mysqlDialect(flavor: Flavor): Dialect {
   return {
     book: 'insert into chaos_ledger (saga_id, command_id, attempt, made_by) values (?, ?, ?, ?)',
+    hasPool: false,
     async startServer() {
       // Unlike PostgreSQL, it would lose unflushed commits when only the process dies.
       const { url, stop, restart } = await startMysql(flavor, { durable: true });

@@ -7,6 +7,8 @@ import { TRIP_COMMANDS } from './trips.js';
 
 /** Errors that no retry can mend. */
 const HOPELESS = new RegExp(`Planned: (poison|refused)|The data of |${REFUSED}`);
+/** A command that is dead-lettered so often has a fault that nobody planned. */
+const MAX_RETRIES = 10;
 
 export async function skip(stage: Stage, type: SagaType, messageId: string): Promise<void> {
   stage.acknowledged.skipped.add(messageId);
@@ -49,12 +51,15 @@ export async function attend(stage: Stage, random: Random): Promise<void> {
     .items) {
     stage.count('conditions', 'dead-lettered commands');
     const isBroken = error.includes('Planned: broken');
-    if (HOPELESS.test(error) || (isBroken && random.chance(0.3))) {
+    const retries = stage.acknowledged.retried.get(commandId) ?? 0;
+    const isEndless = retries >= MAX_RETRIES;
+    if (isEndless) stage.violate('error', `${commandId} still fails after ${retries} retries: ${error}`);
+    if (HOPELESS.test(error) || isEndless || (isBroken && random.chance(0.3))) {
       stage.acknowledged.skipped.add(commandId);
       await stage.call('skipCommand', { commandId, sagaType, sagaId, reason: 'chaos' });
     } else {
       if (isBroken) stage.provider.set(mended(commandId));
-      stage.acknowledged.retried.add(commandId);
+      stage.acknowledged.retried.set(commandId, retries + 1);
       await stage.call('retryCommands', { commandId, sagaType, sagaId });
     }
   }

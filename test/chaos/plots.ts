@@ -13,7 +13,7 @@ const LARGE_MESSAGES = 8;
 /** Far more than a lease, since other faults strike meanwhile. */
 const TAKEOVER = PATIENCE / 2;
 
-/** Behind so many unread events, work waits for its turn whether or not anyone has taken it over. */
+/** Behind so many events and commands, work waits for its turn whether or not anyone has taken it over. */
 const BACKLOG = 250;
 
 const itemsOf = (story: Story, from?: number, to?: number): Item[] =>
@@ -66,7 +66,7 @@ export async function silenceLargeReply(scene: Scene): Promise<void> {
     let [hasBlocked, behindAt] = [false, 0];
     const isTakenOver = await within(TAKEOVER, async () => {
       hasBlocked ||= Boolean(silent) && (await stage.persist(() => stage.witness.isSending()));
-      if (scene.producers.lag > BACKLOG) behindAt = Date.now();
+      if (scene.producers.backlog > BACKLOG) behindAt = Date.now();
       return areDone(stage, stories);
     });
     if (hasBlocked) stage.count('conditions', 'replies that the server could not finish sending');

@@ -3,13 +3,14 @@ import pg from 'pg';
 import { postgresStorage } from '../../lib/storage/postgres/storage.js';
 import { startPostgres } from '../../scripts/postgres-server.js';
 import type { Dialect, Witness } from './dialect.js';
-import { LIKE_LEG, REFUSED, RESTARTS, TICK } from './record.js';
+import { LIKE_LEG, REFUSED, REPLY_MARK, RESTARTS, TICK } from './record.js';
 
 const NOW = 'floor(extract(epoch from clock_timestamp()) * 1000)::float8';
 
 const WATCH = `
   create table chaos_batches (name text primary key);
-  create table chaos_ledger (seq bigserial, saga_id text, command_id text, attempt integer, made_by text);
+  create table chaos_ledger (seq bigserial, saga_id text, command_id text, attempt integer, made_by text, reply_id text);
+  create index on chaos_ledger (seq);
   create table chaos_saves (seq bigserial, saga_type text, saga_id text, seen json, work text, ended boolean, is_step boolean default false, at float8 default ${NOW});
   create index on chaos_saves (saga_type, seq) where seen is not null;
   create table chaos_skips (seq bigserial, saga_id text, message_id text, topic text, reason text, at float8 default ${NOW});
@@ -61,9 +62,21 @@ const WATCH = `
   end $$;
   create trigger copy after insert on sagaline_capture for each row when (new.type = '${TICK}') execute function chaos_copy_tick();
 
+  create function chaos_book_reply() returns trigger language plpgsql as $$ begin
+    insert into chaos_ledger (saga_id, command_id, attempt, made_by, reply_id)
+    values (split_part(new.id, '.', 1), split_part(new.id, '${REPLY_MARK}', 1), 0, 'reply', new.id);
+    return null;
+  end $$;
+  create trigger book after insert on sagaline_capture for each row when (strpos(new.id, '${REPLY_MARK}') > 0) execute function chaos_book_reply();
+
+  alter table chaos_saves set (autovacuum_enabled = false);
+  alter table chaos_ledger set (autovacuum_enabled = false);
+  alter table sagaline_capture add constraint ${REFUSED} check (strpos(data, '${REFUSED}') = 0);
   alter table saga_instances add constraint ${REFUSED} check (strpos(state::text, '${REFUSED}') = 0);
   alter table tally_instances add constraint ${REFUSED} check (strpos(state::text, '${REFUSED}') = 0);
   alter table sagaline_outbox add constraint ${REFUSED} check (strpos(data, '${REFUSED}') = 0)`;
+
+const SAVES = 'from chaos_saves where saga_type = $1 and seen is not null';
 
 const WORK = `
   select work, count(*)::integer from chaos_saves where work is not null group by 1
@@ -90,6 +103,7 @@ function witness(url: string): Witness {
   const pool = new pg.Pool({ connectionString: url, max: 20 }).on('error', ignore);
   pool.on('connect', (client) => client.on('error', ignore));
   const rows = async (sql: string, params?: unknown[]) => (await pool.query(sql, params)).rows;
+  const number = async (sql: string, params?: unknown[]) => Number((await rows(sql, params))[0]?.n ?? 0);
   const take = (table: string, columns: string) =>
     rows(`with taken as (delete from ${table} returning *) select ${columns} from taken order by seq`);
 
@@ -109,19 +123,17 @@ function witness(url: string): Witness {
         throw error;
       }
     },
-    async countSaves(sagaType) {
-      const sql = 'select count(*)::integer from chaos_saves where saga_type = $1 and seen is not null';
-      return (await rows(sql, [sagaType]))[0].count;
-    },
-    lastSave: async (sagaType) =>
-      (await rows('select max(seq) from chaos_saves where saga_type = $1 and seen is not null', [sagaType]))[0].max,
+    countSaves: (sagaType, after) => number(`select count(*) as n ${SAVES} and seq > $2`, [sagaType, after]),
+    lastSave: (sagaType) => number(`select seq as n ${SAVES} order by seq desc limit 1`, [sagaType]),
+    lastBooking: () => number('select max(seq) as n from chaos_ledger'),
+    countCommands: () => number('select count(*) as n from sagaline_outbox'),
     countWork: async () => Object.fromEntries((await rows(WORK)).map(({ work, count }) => [work, count])),
     schemaVersion: async () => (await rows('select max(version) from sagaline_migrations'))[0].max,
     isSending: async () => (await rows(`select from pg_stat_activity where wait_event = 'ClientWrite'`)).length > 0,
     collect: async () => ({
       saves: await take('chaos_saves', 'saga_id as "sagaId", seen, ended, is_step as "isStep", at'),
       skips: await take('chaos_skips', 'saga_id as "sagaId", message_id as "messageId", topic, reason, at'),
-      ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt'),
+      ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt, reply_id as "replyId"'),
       failures: await take('chaos_failures', 'message_id as "messageId", attempt, error, at'),
       claims: await take('chaos_claims', 'command_id as "commandId", kind, due_at as "dueAt", error, at'),
       ticks: await take('chaos_ticks', 'occurrence, at'),
@@ -143,21 +155,25 @@ function witness(url: string): Witness {
   };
 }
 
-/** Gives the path that the server listens on from its next start. */
-async function addSocket(url: string): Promise<string> {
+/** It all holds from the server's next start. Gives the path that it then listens on. */
+async function configure(url: string): Promise<string> {
   const client = new pg.Client(url);
   await client.connect();
   const home = dirname((await client.query('show data_directory')).rows[0].data_directory);
   await client.query(`alter system set unix_socket_directories = ${client.escapeLiteral(home)}`);
+  // The default is a minute, and the server is seldom up for so long.
+  await client.query('alter system set autovacuum_naptime = 5');
+  await client.query(`alter system set shared_buffers = '512MB'`);
   await client.end();
   return join(home, `.s.PGSQL.${client.port}`);
 }
 
 export const postgres: Dialect = {
   book: 'insert into chaos_ledger (saga_id, command_id, attempt, made_by) values ($1::text, $2::text, $3::integer, $4::text)',
+  hasPool: true,
   async startServer() {
     const { url, stop, restart } = await startPostgres();
-    const socketPath = await addSocket(url);
+    const socketPath = await configure(url);
     await restart();
     return { url, socketPath, restart, crash: () => stop('immediate').then(restart), stop: () => stop('immediate') };
   },

@@ -2,14 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Transaction } from '../../lib/definition/saga-store.js';
 import type { Connection } from '../../lib/index.js';
 import { eventType, LARGE, type producerApp } from './app.js';
+import { metadataOf } from './quick.js';
 import type { Random } from './random.js';
-import { claimsOf, type Op, type Planned, RESTARTS, type Story } from './record.js';
+import { claimsOf, isQuick, type Op, type Planned, RESTARTS, type Story } from './record.js';
 import type { Stage } from './stage.js';
 import { inventStory, type Mix } from './stories.js';
 import type { Version } from './version.js';
 
 const LANES = 4;
-const MAX_LAG = 10_000;
+const MAX_BACKLOG = 10_000;
 
 /** A way to publish, with one version of Sagaline. */
 export interface Outlet {
@@ -30,6 +31,7 @@ function toData(story: Story, { kind, op, delay, legs }: Planned): object {
   const { sagaId, events } = story;
   if (op === 'large') return { id: sagaId, op, delay, ballast: LARGE };
   if (op === 'anonymous') return { op, delay };
+  if (isQuick(op) && kind === 'captured' && story.sagaType === 'order') return { instance: sagaId, does: op };
   const isClaim = claimsOf(story).some((claim) => claim.kind === kind && claim.op === op);
   const hasKey = kind === 'keyed' || (isClaim && events.some((event) => event.kind === 'keyed'));
   return {
@@ -52,7 +54,8 @@ export async function store(
   const topics = { 'event-store': [], capture: [] };
   for (const [story, planned] of items) {
     const { topic, define } = definitions.get(eventType(story.sagaType, planned.kind, release));
-    topics[topic].push(define(toData(story, planned), { id: planned.id }));
+    const { id, op } = planned;
+    topics[topic].push(define(toData(story, planned), { id, ...(isQuick(op) && { metadata: metadataOf(id) }) }));
   }
   await connection.publish(topics.capture, { tx });
   if (topics['event-store'].length > 0) await connection.append(stream, topics['event-store'], { tx });
@@ -77,8 +80,8 @@ export class Producers {
   readonly twists: Twist[] = [];
   acknowledged = 0;
   isEnding = false;
-  /** Set from outside. They slow down rather than bury the workers. */
-  lag = 0;
+  /** Unread events and pending commands, set from outside. They slow down rather than bury the workers. */
+  backlog = 0;
   /** Batches take turns among these. */
   outlets: Outlet[] = [];
   /** How many events each outlet has had acknowledged. */
@@ -153,7 +156,7 @@ export class Producers {
       open = open.filter(({ story, next }) => next < story.events.length);
       await this.#commit(`lane-${lane}`, batch, items, this.twists.shift());
       await nextBeat;
-      while (this.lag > MAX_LAG && !this.isEnding) await sleep(beat);
+      while (this.backlog > MAX_BACKLOG && !this.isEnding) await sleep(beat);
     }
   }
 

@@ -17,10 +17,13 @@ export type Kind = 'opened' | 'reopened' | 'stored' | 'closed' | 'captured' | 'k
  * What an event asks of its handler, beside being listed. What is `stuck` fails for longer than `start-timeout`, `claim`
  * takes the second key in place of the start, and the database refuses the state of `unsavable` and the command of `unsendable`.
  * A `deadly` one kills its process until it has lost an attempt, and a `reckless` one whenever a slow command runs beside it.
- * `reserve` sends the event's legs, and `compensate` and `forget` settle their undos.
+ * `reserve` sends the event's legs, and `compensate` and `forget` settle their undos. `pad` makes the state large enough for
+ * its history to be compact.
  */
 export type Op =
+  | QuickOp
   | 'none'
+  | 'pad'
   | 'send'
   | 'send-flaky'
   | 'send-refused'
@@ -53,6 +56,25 @@ export type Op =
   | 'filtered'
   | 'unreadable'
   | 'anonymous';
+
+/**
+ * Each sends two quick commands in the default lane. One that `writes` books and replies, and a `pooled` one does so through
+ * `ctx.pool`. The others only publish, and the database refuses the reply of one that `clashes` or is `unstorable`.
+ */
+export const QUICK_OPS = {
+  'quick-writes': { first: 'writes', second: 'writes' },
+  'quick-replies': { first: 'replies', second: 'replies' },
+  'quick-mixed': { first: 'writes', second: 'replies' },
+  'quick-pooled': { first: 'replies', second: 'pooled' },
+  'quick-clashes': { first: 'clashes', second: 'replies' },
+  'quick-unstorable': { first: 'unstorable', second: 'replies' },
+} as const;
+export type QuickOp = keyof typeof QUICK_OPS;
+export const isQuick = (op: string): op is QuickOp => op in QUICK_OPS;
+export const REFUSED_WAYS = ['clashes', 'unstorable'];
+
+/** Between a command's id and a random end, in the id of a reply that is all that its command did. */
+export const REPLY_MARK = '/reply-';
 
 /** The database refuses a row that holds this, and its error has it too. */
 export const REFUSED = 'chaos_refuses';
@@ -135,8 +157,8 @@ export class Acknowledged {
   readonly terminated = new Set<string>();
   /** The terminated instances that were to be compensated. */
   readonly compensated = new Set<string>();
-  /** Dead-lettered commands that the operator tried again. */
-  readonly retried = new Set<string>();
+  /** How often the operator tried each dead-lettered command again. */
+  readonly retried = new Map<string, number>();
   /** How often each event was accepted for redelivery. It is 0 if that was only asked for. */
   readonly redelivered = new Map<string, number>();
   /** The entry of each patch that was asked for, and whether it was accepted. */
@@ -174,6 +196,8 @@ export interface Booking {
   readonly sagaId: string;
   readonly commandId: string;
   readonly attempt: number;
+  /** Of a command that did nothing else. */
+  readonly replyId?: string | null;
 }
 
 /** An attempt that a message or a command lost. */

@@ -24,6 +24,8 @@ describePostgres('a short chaos round', { timeout: 600_000 }, () => {
         'events applied',
         'commands booked',
         'commands routed',
+        'commands that wrote and replied',
+        'commands that only replied',
         'deadlines fired',
         'instances restarted',
         'instances removed',

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readAgenda } from '../../lib/runtime/on-demand/due-work.js';
 import type { Timing } from './app.js';
-import { check } from './checker.js';
+import { check, PUBLISHED } from './checker.js';
 import { FAULTS, type FaultName, type Scene, strike } from './faults.js';
 import { Fleet } from './fleet.js';
 import { attend } from './operator.js';
@@ -15,25 +15,31 @@ import { watchForStalls } from './stalls.js';
 import type { Violation } from './verdict.js';
 
 export interface RoundOptions extends StageOptions, Load {
-  /** The round goes on until it has had at least this many of both. */
+  /** The round goes on until it has had at least this many of both. Events count here only if a producer sent them. */
   readonly events: number;
   readonly faults: number;
   /** Unless this many have passed. */
   readonly minutes?: number;
   readonly faultNames: readonly FaultName[];
   readonly faultInterval: number;
+  /** See `Pace`. */
+  readonly restarts?: number;
   /** About how many of each worker's calls to the database meet a fault each second. */
   readonly callFaults: number;
   /** In place of worker processes. Only faults that need no `Fleet` can strike then. */
   openFleet?(stage: Stage): Pick<Fleet, 'start' | 'stop' | 'setCallFaults'>;
   /** Runs under load, before any fault. */
   prelude?(scene: Scene): Promise<void>;
-  onProgress?(line: string): void;
 }
 
 export interface Outcome {
   readonly seed: number;
+  /** Of producers and handlers together. */
   readonly events: number;
+  /** Those that took effect. */
+  readonly commands: number;
+  readonly eventsPerCommand: number;
+  readonly faults: number;
   readonly seconds: number;
   readonly violations: Violation[];
   readonly counts: Stage['counts'] & { readonly checked: Record<string, number> };
@@ -57,6 +63,7 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   lively: 0.5,
   abandoned: 0.5,
   trips: 0.15,
+  quick: 0.1,
   events: 3000,
   faults: 40,
   faultNames: (Object.keys(FAULTS) as FaultName[]).filter((name) => name !== 'invocation killed'),
@@ -66,6 +73,10 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
 
 /** How many of its occurrences the recurrence has missed when a round begins. */
 const MISSED = 60;
+/** Between two lines of progress. */
+const PROGRESS_GAP = 15_000;
+/** A command is about as much work as this many events. */
+const COMMAND_WEIGHT = 3;
 
 export const sum = (counts: Record<string, number> | number[]): number =>
   Object.values(counts).reduce((a, b) => a + b, 0);
@@ -91,10 +102,10 @@ async function hasOwnWork({ engine }: Stage): Promise<boolean> {
   );
 }
 
-/** Waits for all work to finish, for as long as any instance is still being saved. */
+/** Waits for all work to finish, for as long as instances are still being saved or commands booked. */
 async function awaitRest(stage: Stage): Promise<void> {
   const { engine, witness } = stage;
-  let saves = 0;
+  let done = 0;
   for (let movedAt = Date.now(); Date.now() - movedAt < PATIENCE; await sleep(200)) {
     const isIdle = async () => {
       const { pending, blocked } = await engine.storage.readWork([...SAGA_TYPES]);
@@ -103,9 +114,9 @@ async function awaitRest(stage: Stage): Promise<void> {
     };
     // Twice, since a deadline can fire between the two looks.
     if ((await isIdle()) && !(await witness.hasDeadlines()) && (await isIdle())) return;
-    const now = sum(await Promise.all(SAGA_TYPES.map((type) => witness.countSaves(type))));
-    if (now > saves) movedAt = Date.now();
-    saves = now;
+    const now = sum(await Promise.all(SAGA_TYPES.map((type) => witness.lastSave(type)))) + (await witness.lastBooking());
+    if (now !== done) movedAt = Date.now();
+    done = now;
   }
   stage.violate('progress', `Work is left, and nothing has moved for ${PATIENCE} ms: ${await describeRest(stage)}`);
 }
@@ -136,29 +147,35 @@ async function checkTotals(stage: Stage): Promise<void> {
 export async function playRound(options: RoundOptions): Promise<Outcome> {
   const startedAt = Date.now();
   const seconds = (): number => Math.round((Date.now() - startedAt) / 1000);
-  const stage = new Stage(options);
+  const tell = (line: string): void => options.onProgress?.(`${seconds()} s: ${line}`);
+  const stage = new Stage({ ...options, onProgress: tell });
   const fleet = options.openFleet?.(stage) ?? new Fleet(stage, 3);
   const producers = new Producers(stage, options);
   const scene = { stage, fleet, producers, random: stage.random.fork() };
   let isAttending = true;
-  let attending: Promise<void> | undefined;
-  let watching: Promise<void> | undefined;
+  let background: Promise<void>[] = [];
 
   async function keepAttending(): Promise<void> {
-    let [lag, told, movedAt] = [0, 0, Date.now()];
     const random = new Random(options.seed);
-    for (let turn = 1; isAttending; turn++) {
-      await attend(stage, random);
-      producers.lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
-      if (producers.lag !== lag || lag === 0) movedAt = Date.now();
-      else if (Date.now() - movedAt > PATIENCE * 2) throw new Error(`Nothing is read: ${await describeRest(stage)}`);
-      lag = producers.lag;
-      if (turn % 10 === 0) {
-        const faults = sum(stage.counts.faults);
-        options.onProgress?.(`${seconds()} s: ${producers.acknowledged} events, ${faults} faults, lag ${lag}`);
-        for (; told < stage.violations.length; told++) options.onProgress?.(stage.violations[told].text);
-      }
-      await sleep(options.timing.pollingInterval * 6);
+    for (; isAttending; await sleep(options.timing.pollingInterval * 6)) await attend(stage, random);
+  }
+
+  async function watchBacklog(): Promise<void> {
+    const { witness } = stage;
+    for (let [movedAt, toldAt] = [Date.now(), Date.now()]; isAttending; await sleep(1000)) {
+      const lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
+      const pending = await stage.persist(() => witness.countCommands());
+      const backlog = lag + pending * COMMAND_WEIGHT;
+      if (producers.backlog !== backlog || backlog === 0) movedAt = Date.now();
+      else if (Date.now() - movedAt > PATIENCE * 2) throw new Error(`Nothing moves: ${await describeRest(stage)}`);
+      producers.backlog = backlog;
+      if (Date.now() - toldAt < PROGRESS_GAP) continue;
+      toldAt = Date.now();
+      const booked = await stage.persist(() => witness.lastBooking());
+      tell(
+        `${producers.acknowledged} events sent, about ${booked} commands done, ${sum(stage.counts.faults)} faults, ` +
+          `lag ${lag}, ${pending} commands pending, ${stage.violations.length} violations`,
+      );
     }
   }
 
@@ -167,8 +184,9 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
     const first = options.trips > 0 && (await missOccurrences(stage));
     await fleet.start();
     await producers.start();
-    attending = keepAttending().catch((error) => stage.violate('progress', `The operator gave up: ${error.stack}`));
-    watching = watchForStalls(stage, () => isAttending);
+    background = [keepAttending(), watchBacklog(), watchForStalls(stage, () => isAttending)].map((task) =>
+      task.catch((error) => stage.violate('progress', `The operator gave up: ${error.stack}`)),
+    );
     await options.prelude?.(scene);
 
     fleet.setCallFaults(options.callFaults);
@@ -178,26 +196,34 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
       (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
     // In step with the events, so that a slow machine is not left with faults and no work between them.
     const isDue = () => sum(stage.counts.faults) * options.events <= producers.acknowledged * options.faults;
-    await strike(scene, options.faultNames, { interval: options.faultInterval, isDue, isOver });
+    await strike(scene, options.faultNames, { interval: options.faultInterval, restarts: options.restarts, isDue, isOver });
     fleet.setCallFaults(0);
     await producers.stop();
+    tell('The faults are over');
 
     if (first) stage.acknowledged.recurrence = { first, caughtUpTo: await catchUp(stage) };
     await stage.persist(() => awaitRest(stage));
     await checkTotals(stage);
     isAttending = false;
     await fleet.stop();
-    const { violations, counts } = check(stage.acknowledged, await stage.collect(), options.timing);
+    tell('The work is done, and the checker begins');
+    const observed = await stage.collect();
+    const { violations, counts } = check(stage.acknowledged, observed, options.timing);
+    const events = producers.acknowledged + (counts[PUBLISHED] ?? 0);
+    const commands = new Set(Array.from(observed.ledger, ({ commandId }) => commandId)).size;
     return {
       seed: options.seed,
-      events: producers.acknowledged,
+      events,
+      commands,
+      eventsPerCommand: Number((events / commands).toFixed(2)),
+      faults: sum(stage.counts.faults),
       seconds: seconds(),
       violations: [...stage.violations, ...violations],
       counts: { ...stage.counts, checked: counts },
     };
   } finally {
     isAttending = false;
-    await Promise.all([attending, watching, producers.stop(), fleet.stop()]);
+    await Promise.all([...background, producers.stop(), fleet.stop()]);
     await stage.close();
   }
 }

@@ -10,9 +10,7 @@ import type { Rule } from './verdict.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const SEEDS = [1, 2, 3];
-/** These rounds mostly wait, so two fit beside each other. */
-const AT_ONCE = 2;
-const FLAGS = { events: 1000, faults: 8, rate: 100, lively: 1, trips: 0, 'call-faults': 0, 'lease-timeout': 2000 };
+const FLAGS = { events: 1000, faults: 8, rate: 100, lively: 1, trips: 0, quick: 0, 'call-faults': 0, 'lease-timeout': 2000 };
 /** Nothing fails, so no operator acts. An action can refuse a page read before it, and would hide the cut. */
 const QUIET = { lively: 0 };
 /** For faults that bring their own instances. */
@@ -317,7 +315,7 @@ async function playWithout(name: string): Promise<string | undefined> {
 }
 
 /** Gives whether the checker noticed each removal. With no names, it tries them all. */
-export async function removeSafeguards(names: readonly string[], log: (line: string) => void): Promise<boolean> {
+export async function removeSafeguards(names: readonly string[], atOnce: number, log: (line: string) => void): Promise<boolean> {
   const known = Object.keys(SAFEGUARDS);
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw new Error(`There is no safeguard "${unknown}". Choose from: ${known.join(', ')}.`);
@@ -330,6 +328,6 @@ export async function removeSafeguards(names: readonly string[], log: (line: str
       isAllNoticed &&= found !== undefined;
     }
   }
-  await Promise.all(Array.from({ length: AT_ONCE }, playRest));
+  await Promise.all(Array.from({ length: Math.max(1, atOnce) }, playRest));
   return isAllNoticed;
 }

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Control } from '../../lib/control/control.js';
 import type { Input, Output, RouteName } from '../../lib/control/routes.js';
+import type { App, Connection } from '../../lib/index.js';
 import type { Engine } from '../../lib/runtime/engine/engine.js';
-import type { Build, Timing } from './app.js';
+import { type Build, type Timing, tableOf } from './app.js';
 import { DIALECTS, type Dialect, type DialectName, type Server, type Witness } from './dialect.js';
 import { Provider } from './provider.js';
 import { Random } from './random.js';
@@ -16,6 +17,9 @@ import { CURRENT, type Version } from './version.js';
 /** How long anything may stand still before that counts as a violation. */
 export const PATIENCE = 90_000;
 
+/** How many violations are printed as they happen. */
+const MAX_TOLD = 50;
+
 export interface StageOptions {
   readonly dialect: DialectName;
   readonly seed: number;
@@ -23,10 +27,13 @@ export interface StageOptions {
   /** The share of workers that save through the app's own store. */
   readonly ownStores: number;
   readonly hasQueue: boolean;
+  /** How many command handlers a worker runs at once. */
+  readonly slots?: number;
   /** The share of lively instances that send legs. With 0, the app has only what the first release can run. */
   readonly trips: number;
   /** Of Sagaline. It creates the schema, and the operator and the first producers and workers use it. */
   readonly version?: Version;
+  onProgress?(line: string): void;
 }
 
 type Counts = Record<string, number>;
@@ -46,6 +53,8 @@ export class Stage {
   server: Server;
   witness: Witness;
   engine: Engine;
+  /** For `waitFor` and `find`. */
+  reader: { connection: Connection; sagas: App['sagas'] };
   release = 0;
   /** Set for a stack on demand, which producers must wake. */
   wakeQueue: string | undefined;
@@ -67,12 +76,14 @@ export class Stage {
     this.witness = this.dialect.witness(this.server.url);
     this.engine = await this.deploy(0);
     this.#control = this.version.localControl(this.engine);
+    const app = this.version.chaosApp(this.build());
+    this.reader = { connection: await this.version.connect(app, { database: this.server.url }), sagas: app.sagas };
     await this.witness.watch();
   }
 
   async close(): Promise<void> {
     await this.server?.stop();
-    await Promise.all([this.engine?.storage.close(), this.witness?.close()]);
+    await Promise.all([this.engine?.storage.close(), this.reader?.connection.close(), this.witness?.close()]);
     if (this.folder) await rm(this.folder, { recursive: true, force: true });
   }
 
@@ -95,6 +106,8 @@ export class Stage {
       release,
       hasOwnStore,
       hasQueue: this.options.hasQueue,
+      slots: this.options.slots,
+      hasPool: this.dialect.hasPool,
       timing: this.options.timing,
       book: this.dialect.book,
       deathsFile: this.#deathsFile,
@@ -114,6 +127,10 @@ export class Stage {
 
   async deployNext(): Promise<void> {
     await (await this.persist(() => this.deploy(this.release + 1))).storage.close();
+    if (this.options.trips === 0) return;
+    // It fails if the app's `migrate` has not run.
+    const table = tableOf(this.release);
+    await this.persist(() => this.witness.once(table, (tx) => tx.query(`select n from ${table}`).then(() => false)));
   }
 
   /** Like `call`, with the latest release's code. */
@@ -159,6 +176,6 @@ export class Stage {
   }
 
   violate(rule: Rule, text: string): void {
-    this.violations.push({ rule, text });
+    if (this.violations.push({ rule, text }) <= MAX_TOLD) this.options.onProgress?.(`VIOLATION ${rule}: ${text}`);
   }
 }

@@ -5,6 +5,8 @@ import { SAGA_TYPES, type SagaType } from './record.js';
 import { PATIENCE, type Stage } from './stage.js';
 
 const INTERVAL = 500;
+/** Asking why costs the database much, so a gap between saves that is shorter than this is not looked into. */
+const SHORT_GAP = 3000;
 /** Beyond `stall-timeout`, for leases to run out and for a busy machine. */
 const GRACE = 15_000;
 
@@ -20,25 +22,36 @@ async function hasAccountedFor(stage: Stage, type: SagaType): Promise<boolean> {
 }
 
 async function watch(stage: Stage, type: SagaType, isOn: () => boolean): Promise<void> {
-  let lastSave: unknown;
+  let lastSave: number;
+  let savedAt = 0;
   let lastRead: number;
+  let lastBooking: number;
 
-  /** The recurrence's events are work for every type, though none saves anything for them. */
-  async function isOnlyPassingOver(): Promise<boolean> {
-    const before = lastRead;
-    const { partitions, undelivered } = await stage.call('consumer', { type });
+  /**
+   * Two kinds of work save nothing. Other types' events are only passed over. Commands wait their turn in slots and groups
+   * that all types share, so they move while any is booked.
+   */
+  async function isMovingWithoutSaves(): Promise<boolean> {
+    const [readBefore, bookedBefore] = [lastRead, lastBooking];
+    const { partitions, undelivered, lag } = await stage.call('consumer', { type });
+    lastBooking = await stage.witness.lastBooking();
     lastRead = Math.min(...partitions.map(({ checkpoints }) => checkpoints.capture));
-    if (!(lastRead > before) || undelivered > 0) return false;
+    const isReading = lastRead > readBefore;
+    if (!(isReading || lag === 0) || undelivered > 0) return false;
     const commands = await stage.call('commands', { sagaType: type, limit: 1 });
     const deadlines = await stage.call('deadlines', { sagaType: type, limit: 1 });
-    return commands.items.length === 0 && deadlines.items.every(({ dueAt }) => Date.parse(dueAt) > Date.now());
+    const due = deadlines.items.filter(({ dueAt }) => Date.parse(dueAt) <= Date.now());
+    if (commands.items.length === 0) return isReading && due.length === 0;
+    return lastBooking > bookedBefore && due.every(({ waitsFor }) => waitsFor === 'commands');
   }
 
   async function isSilentlyStill(): Promise<boolean> {
     const before = lastSave;
     lastSave = await stage.witness.lastSave(type);
-    if (lastSave !== before || !(await stage.engine.storage.readWork([type])).pending) return false;
-    return !(await isOnlyPassingOver()) && !(await hasAccountedFor(stage, type));
+    if (lastSave !== before) savedAt = Date.now();
+    if (Date.now() - savedAt < SHORT_GAP) return lastSave === before;
+    if (!(await stage.engine.storage.readWork([type])).pending) return false;
+    return !(await isMovingWithoutSaves()) && !(await hasAccountedFor(stage, type));
   }
 
   for (let since = Date.now(); isOn(); await sleep(INTERVAL)) {

@@ -1,5 +1,5 @@
 import type { Random } from './random.js';
-import { type Kind, type Leg, type Op, type Planned, RESTARTS, type SagaType, type Story } from './record.js';
+import { type Kind, type Leg, type Op, type Planned, type QuickOp, RESTARTS, type SagaType, type Story } from './record.js';
 
 /** How often each op comes up, among the events that have one. */
 const OPS: Partial<Record<Op, number>> = {
@@ -25,6 +25,15 @@ const OPS: Partial<Record<Op, number>> = {
 const TRIP_OPS: Partial<Record<Op, number>> = { reserve: 10, compensate: 7, forget: 1, send: 1, ask: 1, schedule: 1 };
 const LEG_OPS: Record<Leg['op'], number> = { none: 70, flaky: 12, refused: 7, broken: 5, later: 5, 'later-for-all': 1 };
 
+const QUICK: Record<QuickOp, number> = {
+  'quick-writes': 200,
+  'quick-replies': 560,
+  'quick-mixed': 220,
+  'quick-pooled': 16,
+  'quick-clashes': 2,
+  'quick-unstorable': 2,
+};
+
 const FOLLOW_UPS: Partial<Record<Kind, number>> = { stored: 8, captured: 8, added: 2, opened: 0.2 };
 
 export type Step = [Kind, Op?, number?, Leg[]?];
@@ -43,6 +52,8 @@ export interface Mix {
   readonly abandoned: number;
   /** The share of the lively ones that send legs. */
   readonly trips: number;
+  /** The share of events, among those with nothing else to do, that send two quick commands. */
+  readonly quick: number;
 }
 
 function inventLeg(random: Random): Leg {
@@ -58,7 +69,7 @@ function inventTripStep(random: Random, kind: Kind): Step {
   return [kind, op, random.chance(0.3) ? random.between(0, 500) : 0, legs];
 }
 
-export function inventStory(random: Random, name: string, { lively, abandoned, trips }: Mix): Story {
+export function inventStory(random: Random, name: string, { lively, abandoned, trips, quick }: Mix): Story {
   const sagaType = random.weighted({ parcel: 6, order: 3, tally: 1 });
   const isLively = random.chance(lively);
   const isTrip = isLively && trips > 0 && random.chance(trips);
@@ -66,6 +77,7 @@ export function inventStory(random: Random, name: string, { lively, abandoned, t
   const step = (kind: Kind): Step => {
     if (isTrip && random.chance(0.6)) return inventTripStep(random, kind);
     const op = isLively && !isTrip && random.chance(0.6) ? random.weighted(OPS) : 'none';
+    if (op === 'none' && !isTrip && quick > 0 && random.chance(quick)) return [kind, random.weighted(QUICK)];
     const longest = op === 'slow' ? (random.chance(0.05) ? 1500 : 20) : 500;
     return [kind, op, op === 'none' ? 0 : random.between(0, longest)];
   };

@@ -23,6 +23,7 @@ export type Rule =
   | 'blame'
   | 'pause'
   | 'retention'
+  | 'reading'
   | 'takeover'
   | 'progress'
   | 'growth'

@@ -19,6 +19,8 @@ export interface WorkerOptions {
   readonly build: Build;
   readonly seed: number;
   readonly clockOffset: number;
+  /** It registers a tracing SDK, so each handler runs in a span. */
+  readonly isTraced: boolean;
   /** About how many of its calls to the database meet a fault each second. */
   readonly callFaults: number;
 }
@@ -64,6 +66,7 @@ process.on('message', (order: Order) => {
 });
 
 const random = new Random(options.seed);
+if (options.isTraced) new (await import('@opentelemetry/sdk-trace-node')).NodeTracerProvider().register();
 let calmUntil = 0;
 // By time, since with a chance for each call a page of many calls would never get through.
 const plan: Plan = () => {

@@ -248,7 +248,7 @@ describeServer('failures and selections', () => {
       });
       const error = await settle('consumer').then(
         () => null,
-        ({ name }) => name,
+        (thrown) => thrown.constructor.name,
       );
       await loops.consumer.stop();
       expect(before).toBeUndefined();
@@ -272,10 +272,10 @@ describeServer('failures and selections', () => {
       expect([unrelated, (await rig.show('h1')).state.steps]).toEqual([null, 1]);
 
       // Committed, it would leave an event waiting for good behind a dead letter that has gone.
-      expect(await raceWithPage(rig, [touched('s0'), opened('h2')], () => skipOf('s0'))).toBe('StaleError');
+      expect(await raceWithPage(rig, [touched('s0'), opened('h2')], () => skipOf('s0'))).toBe('OvertakenError');
       await rig.drain();
       const pauseAndSkip = async () => [await rig.act('pause'), await rig.act('resume'), await skipOf('s1')];
-      expect(await raceWithPage(rig, [opened('h3')], pauseAndSkip)).toBe('StaleError');
+      expect(await raceWithPage(rig, [opened('h3')], pauseAndSkip)).toBe('OvertakenError');
     });
   });
 

@@ -37,8 +37,9 @@ try {
       seed,
       version,
       timing: { ...DEFAULTS.timing, stallTimeout: undefined },
-      // The first release has no lanes, groups, undos or recurrences.
+      // The first release has no lanes, groups, undos or recurrences, and hands on no metadata of the app's own.
       trips: 0,
+      quick: 0,
       rate,
       onProgress: (line) => console.error(`    ${line}`),
       // The phases bring their own faults.

@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { describeError, hasCode } from '../../definition/errors.js';
-import { StaleError } from '../../storage/errors.js';
+import { OvertakenError, StaleError } from '../../storage/errors.js';
 import type { Engine, Wakeup } from '../engine/engine.js';
 import { errorFields } from '../engine/log.js';
 import { startTimer } from '../engine/timeout.js';
 import { recordError } from './record-progress.js';
 
 const FIRST_STALE_DELAY = 10;
-/** A hand-over or an operator's action refuses a page or two. This many in a row is a fault. */
+/** A hand-over or an operator's action refuses a page or two. This many in a row is a fault, unless actions explain them. */
 const MANY_REFUSALS = 6;
 /** A page's refusal may be met a step or two later, so one good step does not show that commits work. */
 const GOOD_STEPS = 3;
@@ -43,6 +43,8 @@ export async function runLoop(engine: Engine, loop: Loop, signal: AbortSignal, i
   let fault: string | undefined;
   let errorDelay = FIRST_ERROR_DELAY;
   let refusals = 0;
+  /** Those of them that no action explains. */
+  let unexplained = 0;
   let goodSteps = 0;
   let isRecording = false;
 
@@ -58,9 +60,14 @@ export async function runLoop(engine: Engine, loop: Loop, signal: AbortSignal, i
   }
 
   function refused(error: StaleError): number {
+    const isExplained = error instanceof OvertakenError;
+    if (!isExplained) unexplained++;
     if (++refusals >= MANY_REFUSALS) {
-      if (fault !== describeError(error))
+      const isNew = fault !== describeError(error);
+      if (!isExplained && (unexplained === MANY_REFUSALS || (unexplained > MANY_REFUSALS && isNew)))
         log.error({ loop: loop.name, ...errorFields(error) }, 'A commit keeps being refused and will be tried again');
+      else if (isNew)
+        log.warn({ loop: loop.name, error: describeError(error) }, "Operators' actions keep holding up a commit");
       noteFault(error);
       isBackingOff = true;
     }
@@ -73,6 +80,7 @@ export async function runLoop(engine: Engine, loop: Loop, signal: AbortSignal, i
       const delay = await loop.step(signal);
       if (refusals > 0 && delay === 0 && ++goodSteps < GOOD_STEPS) return 0;
       refusals = 0;
+      unexplained = 0;
       if (fault !== undefined) log.info({ loop: loop.name }, 'Work has resumed');
       fault = undefined;
       errorDelay = FIRST_ERROR_DELAY;

@@ -12,6 +12,7 @@ import {
   isRefusedRow,
   isTransient,
   KeyTakenError,
+  OvertakenError,
   StaleError,
 } from '../../storage/errors.js';
 import type { Commit, Halt } from '../../storage/port/consumers.js';
@@ -93,10 +94,9 @@ function timeoutOf(engine: Engine, { sagaType }: Guards): number {
   return requireRules(engine, sagaType).settings.leaseTimeout;
 }
 
-/** Whether actions have been taken since `epoch`, and all are known to have left the page's recipients alone. */
+/** Whether all the actions since `epoch` are known to have left the page's recipients alone. */
 function passedBy(touched: Touched, epoch: number, held: ReadonlySet<number>): boolean {
-  const actions = touched.epoch - epoch;
-  return actions > 0 && touched.marks.length === actions && !touched.marks.flat().some((mark) => held.has(mark));
+  return touched.marks.length === touched.epoch - epoch && !touched.marks.flat().some((mark) => held.has(mark));
 }
 
 /** Stores all of the changes, or none. `page` is all that was delivered, whether or not it changed anything. */
@@ -117,7 +117,8 @@ export async function writePage(
   const writePastActions = async (tx: StorageTransaction, stale: StaleError): Promise<void> => {
     await tx.lockConsumer(sagaType, commit.halt !== null);
     const touched = await tx.readTouched(sagaType, epoch);
-    if (!touched || !passedBy(touched, epoch, marksOf(page))) throw stale;
+    if (!touched || touched.epoch === epoch) throw stale;
+    if (!passedBy(touched, epoch, marksOf(page))) throw new OvertakenError(stale.message, { cause: stale });
     await writeIn(tx, engine, { ...commit, epoch: touched.epoch });
   };
   await written

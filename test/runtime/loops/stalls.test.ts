@@ -4,7 +4,7 @@ import { partitionOf } from '../../../lib/delivery/partition.js';
 import { Consumer } from '../../../lib/runtime/consuming/consumer.js';
 import { runLoop } from '../../../lib/runtime/loops/loop.js';
 import { runWorker } from '../../../lib/runtime/worker/worker.js';
-import { StaleError } from '../../../lib/storage/errors.js';
+import { OvertakenError, StaleError } from '../../../lib/storage/errors.js';
 import { byDialect, createDatabase, describeServer, native } from '../../support/database.js';
 import { gate, open, openLoops, outbox, range, undelivered } from '../../support/engine.js';
 import { age, openOperator } from '../../support/health.js';
@@ -262,6 +262,21 @@ describeServer('a stall', () => {
     await runLoop(engine, { name: 'test', wakesOn: 'consumers', step, stop: async () => {} }, controller.signal, false);
     // A busy machine only makes it longer.
     expect(steps[6] - steps[5]).toBeGreaterThan(300);
+  });
+
+  it.each([
+    ['warn', OvertakenError],
+    ['error', StaleError],
+  ])('logs a run of refusals as %s, by whether operators caused them', async (level, Refusal) => {
+    const { engine, lines } = await start();
+    const controller = new AbortController();
+    let steps = 0;
+    async function step() {
+      if (++steps === 6) controller.abort();
+      throw new Refusal('Refused.');
+    }
+    await runLoop(engine, { name: 'test', step, stop: async () => {} }, controller.signal, false);
+    expect(lines.filter(({ loop }) => loop === 'test')).toMatchObject([{ level }]);
   });
 
   describe('is not', () => {
