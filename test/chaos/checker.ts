@@ -217,7 +217,8 @@ class InstanceCheck {
       const dropped = this.#skips.filter(({ messageId, reason }) => messageId === id && reason !== 'ended');
       const fates = `booked ${booked.length}, compensated ${failed} and dropped ${dropped.length} times`;
       if (booked.length + failed + dropped.length !== 1) this.#fail('command-once', `${id} was ${fates}`);
-      else if (NEVER_BOOKED.includes(op) ? booked.length : failed) this.#fail('command-once', `${id} (${op}) was ${fates}`);
+      else if (NEVER_BOOKED.includes(op) ? booked.length : failed)
+        this.#fail('command-once', `${id} (${op}) was ${fates}`);
       if (!dropped.every((skip) => this.#wasDropped(skip))) this.#fail('true-reason', `Nobody dropped ${id}`);
       if (this.#terms.isDeathless && booked.some(({ attempt }) => attempt !== (op === 'send-flaky' ? 2 : 1)))
         this.#fail('attempts', `${id} (${op}) was booked at attempt ${booked[0].attempt}`);
@@ -281,8 +282,7 @@ class InstanceCheck {
       if (!patched.has(id) || saved.indexOf(id) !== place) this.#fail('exactly-once', `${id} was saved unasked`);
     }
     for (const [id, wasAccepted] of patched)
-      if (wasAccepted && !saved.includes(id))
-        this.#fail('lost-update', `${id} was accepted, and never saved`);
+      if (wasAccepted && !saved.includes(id)) this.#fail('lost-update', `${id} was accepted, and never saved`);
   }
 
   #waitedForClaim({ ackedAt }: Planned, applied: Entry | undefined): boolean {

@@ -11,7 +11,13 @@ interface State {
 const idsIn = ({ seen }: State): string[] => seen.map((entry) => entry.split(' ')[0]);
 
 export async function followInstance({ stage, producers }: Scene): Promise<void> {
-  const story = toStory('order', producers.nextId(), [['opened', 'pad'], ['stored'], ['keyed'], ['stored'], ['closed']]);
+  const story = toStory('order', producers.nextId(), [
+    ['opened', 'pad'],
+    ['stored'],
+    ['keyed'],
+    ['stored'],
+    ['closed'],
+  ]);
   const { sagaType: type, sagaId, events } = story;
   const { connection, sagas } = stage.reader;
   const saga = sagas.find((each) => each.type === type);

@@ -236,7 +236,9 @@ export async function strike(
 ) {
   const { stage, random } = scene;
   const names = wanted.filter((name) => stage.options.trips > 0 || !WITH_TRIPS.includes(name));
-  const weights = Object.fromEntries(names.map((name) => [name, FAULTS[name].weight * (RESTARTING.includes(name) ? restarts : 1)]));
+  const weights = Object.fromEntries(
+    names.map((name) => [name, FAULTS[name].weight * (RESTARTING.includes(name) ? restarts : 1)]),
+  );
   const struck = new Map<unknown, Promise<unknown>>();
   function freeTargets(name: FaultName): unknown[] {
     const { targets, alsoHolds } = FAULTS[name] as Fault<unknown>;

@@ -98,7 +98,10 @@ function witness(url: string): Witness {
       }
     },
     countSaves: (sagaType, after) =>
-      number('select count(*) as n from chaos_saves where saga_type = ? and state is not null and seq > ?', [sagaType, after]),
+      number('select count(*) as n from chaos_saves where saga_type = ? and state is not null and seq > ?', [
+        sagaType,
+        after,
+      ]),
     lastSave: (sagaType) => number('select max(seq) as n from chaos_saves where saga_type = ?', [sagaType]),
     lastBooking: () => number('select max(seq) as n from chaos_ledger'),
     countCommands: () => number('select count(*) as n from sagaline_outbox'),

@@ -133,7 +133,10 @@ function witness(url: string): Witness {
     collect: async () => ({
       saves: await take('chaos_saves', 'saga_id as "sagaId", seen, ended, is_step as "isStep", at'),
       skips: await take('chaos_skips', 'saga_id as "sagaId", message_id as "messageId", topic, reason, at'),
-      ledger: await take('chaos_ledger', 'saga_id as "sagaId", command_id as "commandId", attempt, reply_id as "replyId"'),
+      ledger: await take(
+        'chaos_ledger',
+        'saga_id as "sagaId", command_id as "commandId", attempt, reply_id as "replyId"',
+      ),
       failures: await take('chaos_failures', 'message_id as "messageId", attempt, error, at'),
       claims: await take('chaos_claims', 'command_id as "commandId", kind, due_at as "dueAt", error, at'),
       ticks: await take('chaos_ticks', 'occurrence, at'),

@@ -114,7 +114,8 @@ async function awaitRest(stage: Stage): Promise<void> {
     };
     // Twice, since a deadline can fire between the two looks.
     if ((await isIdle()) && !(await witness.hasDeadlines()) && (await isIdle())) return;
-    const now = sum(await Promise.all(SAGA_TYPES.map((type) => witness.lastSave(type)))) + (await witness.lastBooking());
+    const now =
+      sum(await Promise.all(SAGA_TYPES.map((type) => witness.lastSave(type)))) + (await witness.lastBooking());
     if (now !== done) movedAt = Date.now();
     done = now;
   }
@@ -196,7 +197,12 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
       (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
     // In step with the events, so that a slow machine is not left with faults and no work between them.
     const isDue = () => sum(stage.counts.faults) * options.events <= producers.acknowledged * options.faults;
-    await strike(scene, options.faultNames, { interval: options.faultInterval, restarts: options.restarts, isDue, isOver });
+    await strike(scene, options.faultNames, {
+      interval: options.faultInterval,
+      restarts: options.restarts,
+      isDue,
+      isOver,
+    });
     fleet.setCallFaults(0);
     await producers.stop();
     tell('The faults are over');

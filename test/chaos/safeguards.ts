@@ -10,7 +10,16 @@ import type { Rule } from './verdict.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const SEEDS = [1, 2, 3];
-const FLAGS = { events: 1000, faults: 8, rate: 100, lively: 1, trips: 0, quick: 0, 'call-faults': 0, 'lease-timeout': 2000 };
+const FLAGS = {
+  events: 1000,
+  faults: 8,
+  rate: 100,
+  lively: 1,
+  trips: 0,
+  quick: 0,
+  'call-faults': 0,
+  'lease-timeout': 2000,
+};
 /** Nothing fails, so no operator acts. An action can refuse a page read before it, and would hide the cut. */
 const QUIET = { lively: 0 };
 /** For faults that bring their own instances. */
@@ -21,6 +30,8 @@ const TRIPS = { trips: 1, rate: 30, events: 400, faults: 1 };
 const GROUP_FAULTS = { ...SHORT, trips: 1, faults: 3 };
 /** Erasure and trimming come with the app that has trips. */
 const REWINDS = { ...SHORT, trips: 1, faults: 4 };
+/** Nothing but quick commands. */
+const QUICK = { ...QUIET, quick: 0.8, rate: 40, events: 300, faults: 1 };
 const run = promisify(execFile);
 
 interface Safeguard {
@@ -35,6 +46,10 @@ interface Safeguard {
 const sql = (name: string): string => `sql/postgres/functions/${name}.sql`;
 const PARTITION_GUARD = `p.owner = args->>'worker' and p.revision = g.revision`;
 const HARMLESS: FaultName[] = ['producer repeats itself'];
+const COMMAND_ORDER: Safeguard['cuts'] = [
+  [sql('add_commands'), '::boolean then moment end', '::boolean then moment else moment end'],
+  [sql('claim_commands'), 'if head <> command.seq then', 'if false then'],
+];
 
 export const SAFEGUARDS: Record<string, Safeguard> = {
   'lease-fence': {
@@ -87,11 +102,38 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     flags: { faults: 2 },
     breaks: ['command-once'],
   },
-  'command-order': {
+  'together-claim': {
     cuts: [
-      [sql('add_commands'), '::boolean then moment end', '::boolean then moment else moment end'],
-      [sql('claim_commands'), 'if head <> command.seq then', 'if false then'],
+      [
+        sql('settle_together'),
+        'from unnest(places) p (place)',
+        `from generate_series(1, jsonb_array_length(args->'commands')) p (place)`,
+      ],
     ],
+    faults: ['worker frozen in a command handler'],
+    flags: { ...QUICK, faults: 2 },
+    breaks: ['command-once'],
+  },
+  'together-refusal': {
+    cuts: [
+      [
+        'lib/runtime/commands/settlements.ts',
+        'return [];',
+        'return batch.map(({ answer }) => answer(Promise.reject(error)));',
+      ],
+    ],
+    faults: HARMLESS,
+    flags: { ...QUICK, rate: 200, events: 1500 },
+    breaks: ['blame'],
+  },
+  'reply-order': {
+    cuts: COMMAND_ORDER,
+    faults: HARMLESS,
+    flags: QUICK,
+    breaks: ['command-order'],
+  },
+  'command-order': {
+    cuts: COMMAND_ORDER,
     faults: HARMLESS,
     breaks: ['command-order'],
   },
@@ -315,7 +357,11 @@ async function playWithout(name: string): Promise<string | undefined> {
 }
 
 /** Gives whether the checker noticed each removal. With no names, it tries them all. */
-export async function removeSafeguards(names: readonly string[], atOnce: number, log: (line: string) => void): Promise<boolean> {
+export async function removeSafeguards(
+  names: readonly string[],
+  atOnce: number,
+  log: (line: string) => void,
+): Promise<boolean> {
   const known = Object.keys(SAFEGUARDS);
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw new Error(`There is no safeguard "${unknown}". Choose from: ${known.join(', ')}.`);

@@ -1,5 +1,14 @@
 import type { Random } from './random.js';
-import { type Kind, type Leg, type Op, type Planned, type QuickOp, RESTARTS, type SagaType, type Story } from './record.js';
+import {
+  type Kind,
+  type Leg,
+  type Op,
+  type Planned,
+  type QuickOp,
+  RESTARTS,
+  type SagaType,
+  type Story,
+} from './record.js';
 
 /** How often each op comes up, among the events that have one. */
 const OPS: Partial<Record<Op, number>> = {
