@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import type { App } from './app.js';
+import { compareText } from './compare-text.js';
 import { describeError } from './errors.js';
 import type { AnyDefinition, Message } from './message.js';
 import type { SagaDefinition } from './saga.js';
@@ -38,7 +39,7 @@ export function checkFingerprintable(what: string, schema: z.ZodType): string[] 
 
 function sortKeys(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)));
 }
 
 function shapesOf(definitions: readonly AnyDefinition<Message['kind']>[]): unknown {

@@ -1,3 +1,4 @@
+import { compareText } from '../definition/compare-text.js';
 import type { SagaSettings } from '../settings/settings.js';
 import type { Barrier, NewDeadline, Partition, Positions } from './model.js';
 import { hasReached, lowestCheckpoints } from './partition.js';
@@ -49,10 +50,6 @@ export function hasSecondKeys({ spec }: SagaRules): boolean {
  */
 export function checkpointsFor(rules: SagaRules, partitions: readonly Partition[], partition: number): Positions {
   return lowestCheckpoints(partitions.filter((each) => hasSecondKeys(rules) || each.partition === partition));
-}
-
-export function compareText(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
 }
 
 type Ordered = Pick<NewDeadline, 'dueAt' | 'type' | 'key'>;

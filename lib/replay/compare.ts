@@ -1,7 +1,9 @@
 // Says how what a step did differs from what it would do now.
+
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { decodeValue, encode } from '../definition/codec.js';
+import { compareText } from '../definition/compare-text.js';
 import { describeError } from '../definition/errors.js';
 import type { SagaRules } from '../delivery/rules.js';
 import type { State } from '../delivery/state.js';
@@ -71,9 +73,7 @@ function byName<Item>(items: readonly Item[], nameOf: (item: Item) => string): R
 
 function sortedBy<Item>(items: readonly Item[] = [], keyOf: (item: Item) => string | undefined): readonly Item[] {
   if (items.length < 2) return items;
-  return items.toSorted(
-    (a, b) => Number((keyOf(a) ?? '') > (keyOf(b) ?? '')) - Number((keyOf(a) ?? '') < (keyOf(b) ?? '')),
-  );
+  return items.toSorted((a, b) => compareText(keyOf(a) ?? '', keyOf(b) ?? ''));
 }
 
 const typeOf = ({ type }: RecordedMessage): string => type;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
+import { compareText } from '../definition/compare-text.js';
 import type { Envelope } from '../definition/envelope.js';
-import { compareText } from '../delivery/deadline-order.js';
 import type { MemoryEngine } from './memory-engine.js';
 import { isTaken, laneOf } from './memory-outbox.js';
 import { type Failures, mayFail } from './mishaps.js';

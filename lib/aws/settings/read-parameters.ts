@@ -1,4 +1,5 @@
 import { GetParametersByPathCommand, SSMClient } from '@aws-sdk/client-ssm';
+import { compareText } from '../../definition/compare-text.js';
 import { type Parameter, settingsPath } from './parameters.js';
 
 /** For all the pages together. The SDK has no limit of its own. */
@@ -19,5 +20,5 @@ export async function readParameters(stack: string, timeout = READ_TIMEOUT): Pro
       parameters.push({ name: Name, value: Type === 'SecureString' ? null : Value });
     token = NextToken;
   } while (token);
-  return parameters.sort((a, b) => (a.name < b.name ? -1 : 1));
+  return parameters.sort((a, b) => compareText(a.name, b.name));
 }

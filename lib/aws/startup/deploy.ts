@@ -1,7 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { App } from '../../definition/app.js';
 import { describeError, hasCode, StartupError } from '../../definition/errors.js';
-import { createLog } from '../../runtime/engine/log.js';
 import type { Operations } from '../../storage/port/storage.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { sendRouted } from '../queues/send-routed.js';
@@ -10,12 +8,10 @@ import { type Parameter, settingsPath } from '../settings/parameters.js';
 import { readParameters } from '../settings/read-parameters.js';
 import { wakeAfterDeploy } from '../waking/after-deploy.js';
 import { type Host, type HostOptions, openHost } from './host.js';
+import { untilAvailable } from './until-available.js';
 
 /** A new cluster's Data API can take minutes to answer. */
 const WAIT_TIME = 5 * 60_000;
-/** The wait between tries doubles up to `MAX_DELAY`. */
-const FIRST_DELAY = 500;
-const MAX_DELAY = 10_000;
 /** A deploy can wait for a slow SSM much longer than a running function should. */
 const SSM_TIMEOUT = 30_000;
 
@@ -82,16 +78,9 @@ export function checkSagaTypes({ sagas }: App, synthesised: string): void {
 
 /** The startup, as a deploy or a rollback runs it. `release` identifies the code and its settings. */
 export async function deploy(app: App, deployment: Deployment, release: string, signal: AbortSignal): Promise<void> {
-  const giveUpAt = performance.now() + WAIT_TIME;
-  for (let delay = FIRST_DELAY; ; delay = Math.min(delay * 2, MAX_DELAY)) {
-    try {
-      await startUp(app, deployment, release);
-      return await wakeAfterDeploy(deployment);
-    } catch (error) {
-      const mayPass = error instanceof SsmUnreadableError || hasCode(error, 'database-unavailable');
-      if (!mayPass || signal.aborted || performance.now() > giveUpAt) throw error;
-      createLog().warn({ error: describeError(error) }, 'The startup cannot go on yet, and will be tried again');
-      await sleep(delay);
-    }
+  async function attempt(): Promise<void> {
+    await startUp(app, deployment, release);
+    await wakeAfterDeploy(deployment);
   }
+  await untilAvailable(attempt, WAIT_TIME, signal, (error) => error instanceof SsmUnreadableError);
 }

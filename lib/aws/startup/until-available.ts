@@ -1,17 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../../definition/errors.js';
+import { describeError, hasCode } from '../../definition/errors.js';
+import { backoff } from '../../delivery/failure.js';
+import { createLog } from '../../runtime/engine/log.js';
 
-const RETRY_DELAY = 2000;
+/** A longer wait would keep an event from a database that has resumed meanwhile. */
+const DELAYS = { initialDelay: 500, maxDelay: 4000 };
 
-/** Repeats `work` while the database is unavailable, for up to `time` ms. */
-export async function untilAvailable<T>(work: () => Promise<T>, time: number, signal: AbortSignal): Promise<T> {
+/** Repeats a startup for up to `time` ms, while the database is unavailable or its error is another that `mayPass`. */
+export async function untilAvailable<T>(
+  startUp: () => Promise<T>,
+  time: number,
+  signal: AbortSignal,
+  mayPass?: (error: unknown) => boolean,
+): Promise<T> {
   const giveUpAt = performance.now() + time;
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     try {
-      return await work();
+      return await startUp();
     } catch (error) {
-      if (!hasCode(error, 'database-unavailable') || signal.aborted || performance.now() > giveUpAt) throw error;
-      await sleep(RETRY_DELAY);
+      const isOutage = hasCode(error, 'database-unavailable') || mayPass?.(error);
+      if (!isOutage || signal.aborted || performance.now() > giveUpAt) throw error;
+      createLog().warn({ error: describeError(error) }, 'The startup cannot go on yet, and will be tried again');
+      await sleep(backoff(DELAYS, tries), undefined, { signal }).catch(() => Promise.reject(error));
     }
   }
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { compareText } from '../../definition/compare-text.js';
 import { readStoredError } from '../../definition/thrown-at.js';
 import type { Engine } from '../../runtime/engine/engine.js';
 import type { Listed } from '../../storage/port/control.js';
@@ -70,7 +71,7 @@ async function withSamples(engine: Engine, failing: Failing, all: readonly Count
 }
 
 function largestFirst(a: Pick<Failure, 'id' | 'count'>, b: Pick<Failure, 'id' | 'count'>): number {
-  return b.count - a.count || Number(a.id > b.id) - Number(a.id < b.id);
+  return b.count - a.count || compareText(a.id, b.id);
 }
 
 export async function failures({ engine }: Context, input: Parsed<'failures'>): Promise<Output<'failures'>> {

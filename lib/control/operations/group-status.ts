@@ -1,3 +1,4 @@
+import { compareText } from '../../definition/compare-text.js';
 import { groupsOf } from '../../definition/groups.js';
 import { readStoredError } from '../../definition/thrown-at.js';
 import { isOpen } from '../../delivery/breaker.js';
@@ -21,7 +22,7 @@ export interface GroupStatus {
 
 /** By name. It counts no waiting commands, so health can afford it. */
 export async function readGroupStatuses(engine: Engine): Promise<GroupStatus[]> {
-  const all = [...groupsOf(engine.app)].sort(([a], [b]) => (a < b ? -1 : 1));
+  const all = [...groupsOf(engine.app)].sort(([a], [b]) => compareText(a, b));
   if (all.length === 0) return [];
   const read = await engine.storage.readGroups({ sagas: [], groups: groupTerms(engine) });
   const { now } = read;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { compareText } from '../../definition/compare-text.js';
 import { readStoredError } from '../../definition/thrown-at.js';
 import { isAbandoned, type RecurrenceRecord } from '../../delivery/recurrence-record.js';
 import type { Engine } from '../../runtime/engine/engine.js';
@@ -27,7 +28,7 @@ export async function readRecurring({ app, storage }: Engine): Promise<Recurrenc
   if (!app.recurring?.length) return [];
   const { now, records } = await storage.readRecurrences();
   return app.recurring
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .toSorted((a, b) => compareText(a.name, b.name))
     .map(({ name, '~spec': spec }) => {
       const record = records.find((each) => each.name === name);
       const { cron, timeZone } = record ?? spec;

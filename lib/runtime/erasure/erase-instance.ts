@@ -22,6 +22,8 @@ interface Target {
 interface Terms {
   /** Found after the instance was seen to be finished, at the version that it still has. */
   readonly unread: Unread;
+  /** The instance as it was seen then, unless the caller has checked its version. Null when there was none. */
+  readonly seen?: FoundInstance | null;
   /** Refuse an instance that needs more than one batch. */
   readonly isWhole?: boolean;
 }
@@ -52,13 +54,14 @@ export async function eraseBatch(
   engine: Engine,
   tx: StorageTransaction,
   target: Target,
-  { unread, isWhole }: Terms,
+  { unread, seen, isWhole }: Terms,
 ): Promise<Erased> {
   const { sagaType, sagaId } = target;
   const refusal = refusalFor(target);
   const store = storeOf(engine);
   await tx.lockConsumer(ERASURE_LOCK, true);
   const found = await store.find(tx.db, sagaType, sagaId);
+  if (seen !== undefined && found?.version !== seen?.version) throw new StaleError('The instance has taken a step.');
   await requireFinished(tx, target, found);
   if (unread.has(sagaId))
     throw refusal(`The event ${JSON.stringify(unread.get(sagaId))} is for it, and is unread. Let the saga catch up.`);
@@ -113,9 +116,7 @@ export function eraseInstance(
     const unread = await findUnread(storage, rules);
     return storage.transaction(async (tx) => {
       await tx.beginAction(sagaType);
-      const current = await storeOf(engine).find(tx.db, sagaType, sagaId);
-      if (current?.version !== found?.version) throw new StaleError('The instance has taken a step.');
-      const done = await eraseBatch(engine, tx, target, { unread });
+      const done = await eraseBatch(engine, tx, target, { unread, seen: found });
       await tx.recordTouched(sagaType, [markOf({ sagaId })]);
       const detail = JSON.stringify({ sagaId, reason, erased: done.erased });
       await tx.recordAction({ actor, action: 'erase', sagaType, detail });

@@ -3,7 +3,7 @@ import type { Recipient } from '../../delivery/instance-run.js';
 import { toError } from '../../delivery/route.js';
 import { isTransient } from '../../storage/errors.js';
 import type { LoadRequest } from '../../storage/port/consumers.js';
-import type { Engine } from '../engine/engine.js';
+import { type Engine, storeOf } from '../engine/engine.js';
 
 type Found = Pick<Recipient, 'instance' | 'error'>;
 
@@ -15,11 +15,11 @@ export interface LoadedRecipients {
 
 /** For a store that keeps no end time, `endedAt` is the epoch. */
 export async function findInstance(
-  { storage, ownStore }: Engine,
+  engine: Engine,
   sagaType: string,
   sagaId: string,
 ): Promise<(FoundInstance & { endedAt: Date | null }) | null> {
-  const found = await storage.transaction(({ db }) => (ownStore ?? storage.builtInStore).find(db, sagaType, sagaId));
+  const found = await engine.storage.transaction(({ db }) => storeOf(engine).find(db, sagaType, sagaId));
   return found ? { ...found, endedAt: found.ended ? (found.endedAt ?? new Date(0)) : null } : null;
 }
 

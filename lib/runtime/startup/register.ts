@@ -1,3 +1,4 @@
+import { compareText } from '../../definition/compare-text.js';
 import { StartupError } from '../../definition/errors.js';
 import { fingerprint } from '../../definition/fingerprint.js';
 import type { Topic } from '../../definition/message.js';
@@ -128,7 +129,7 @@ export async function register(engine: Engine, intent: Intent): Promise<Generati
   // In one order, so that two startups cannot deadlock.
   const changed = candidates
     .filter((each) => !isCurrent(each, known.get(each.rules.type)))
-    .sort((a, b) => (a.rules.type < b.rules.type ? -1 : 1));
+    .sort((a, b) => compareText(a.rules.type, b.rules.type));
   const generations = new Map([...known].map(([type, { generation }]) => [type, generation]));
 
   if (changed.length > 0) {
