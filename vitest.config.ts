@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { sharedProcesses } from './test/support/shared-processes.js';
 import { SlowestFirst } from './test/support/slowest-first.js';
 import { SummaryReporter } from './test/support/summary-reporter.js';
 
@@ -48,6 +49,10 @@ export default defineConfig({
     // Tests wait on leases and servers for a third of their time, so two cores have room for three.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     reporters: ['default', new SummaryReporter()],
+    // A new process for each file would spend a second on loading the same packages.
+    isolate: false,
+    pool: sharedProcesses,
+    setupFiles: 'test/support/fresh-start.ts',
     testTimeout: 120_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 }, requireAssertions: true },

@@ -7,7 +7,7 @@ import { localControl } from '../../lib/control/local.js';
 import { openApiDocument } from '../../lib/control/openapi.js';
 import { openEngine } from '../../lib/runtime/startup/open-engine.js';
 import { drainWorker, runWorker } from '../../lib/runtime/worker/worker.js';
-import { createDatabase } from '../support/database.js';
+import { createAppDatabase } from '../support/database.js';
 import { shop } from './shop.app.js';
 
 const document = openApiDocument();
@@ -47,7 +47,7 @@ export async function openShop({
   made = shop(options, type),
   ...more
 } = {}) {
-  const db = database ?? (await createDatabase());
+  const db = database ?? (await createAppDatabase());
   const { app, world } = made;
   const engine = await openEngine(app, { database: db.url, settings, intent: 'deploy' });
   const stops = [];

@@ -7,7 +7,7 @@ import { localControl } from '../../lib/control/local.js';
 import { openEngine } from '../../lib/runtime/startup/open-engine.js';
 import { runWorker } from '../../lib/runtime/worker/worker.js';
 import { createFolder } from '../support/cli.js';
-import { createDatabase } from '../support/database.js';
+import { createAppDatabase } from '../support/database.js';
 import shop from './shop.js';
 
 export const SHOP = fileURLToPath(new URL('shop.ts', import.meta.url));
@@ -29,7 +29,7 @@ export function noted(orderId: string, note: string) {
 
 /** What `sagaline run --port` does, in this process, which saves seconds for each test. */
 export async function serveApp(app, { settings, database: given } = {}) {
-  const database = given ?? (await createDatabase());
+  const database = given ?? (await createAppDatabase());
   const engine = await openEngine(app, { database: database.url, settings, intent: 'deploy' });
   const api = await serve(localControl(engine), { host: '127.0.0.1', port: 0 }, engine.log);
   const running = new AbortController();

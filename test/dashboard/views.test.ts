@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { connect, defineApp, recurring } from '../../lib/index.js';
 import { runCli } from '../support/cli.js';
-import { createDatabase } from '../support/database.js';
+import { createAppDatabase } from '../support/database.js';
 import { missYears } from '../support/recurring.js';
 import { describeBrowser, follow, openPage, PHONE, press, seen, textOf } from './browser.js';
 import { noted, paid, placed, serveApp, startShop } from './servers.js';
@@ -217,7 +217,7 @@ describeBrowser("the dashboard's views", () => {
     const invoices = recurring('invoices', { cron: '0 0 1 1 *' }, () => {
       throw new Error('<b>no rates</b>');
     });
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const app = defineApp({ name: 'clock', topics: {}, recurring: [invoices] });
     await (await connect(app, { database: database.url })).close();
     await missYears(database, 1);

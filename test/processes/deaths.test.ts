@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { partitionOf } from '../../lib/delivery/partition.js';
-import { createDatabase, describePostgres, describeServer } from '../support/database.js';
+import { createAppDatabase, describePostgres, describeServer } from '../support/database.js';
 import { openRecorder, outbox, undelivered } from '../support/engine.js';
 import { began } from '../support/recorder.js';
 
@@ -29,7 +29,7 @@ beforeAll(async () => {
 afterAll(() => rm(folder, { recursive: true }));
 
 async function setUp(extraSettings = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const app = await openRecorder(db, {}, settings);
   const send = (...notes) => app.publish(notes.map((note) => began(note, `send ${note}`)));
 

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 import { expect, it, onTestFinished } from 'vitest';
-import { createDatabase, describeServer } from '../support/database.js';
+import { createAppDatabase, describeServer } from '../support/database.js';
 import { openRecorder } from '../support/engine.js';
 import { lastYears, missYears, publishedYears, yearly } from '../support/recurring.js';
 
@@ -15,7 +15,7 @@ describeServer('three workers with a recurrence', () => {
     onTestFinished(() => rm(folder, { recursive: true }));
     const bundling = { bundle: true, format: 'esm', platform: 'node', packages: 'external', splitting: true } as const;
     await build({ entryPoints: ['test/processes/recurring-worker.ts'], outdir: folder, ...bundling });
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await openRecorder(db, { app: { recurring: [yearly()] } });
     await missYears(db, 50);
 

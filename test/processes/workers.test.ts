@@ -5,7 +5,7 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import bank, { TransferRequested } from '../../examples/bank/sagaline.app.js';
-import { byDialect, createDatabase, describeServer } from '../support/database.js';
+import { byDialect, createAppDatabase, describeServer } from '../support/database.js';
 import { open, openRecorder, outbox, range, undelivered } from '../support/engine.js';
 import { Added, began, noted } from '../support/recorder.js';
 import { TABLES } from './mysql-bank.js';
@@ -57,7 +57,7 @@ function supervise(db) {
 }
 
 async function setUp() {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   await db.query('create table booked (note text, attempt int)');
   return { db, app: await openRecorder(db, {}, settings) };
 }
@@ -154,7 +154,7 @@ describeServer('worker processes', () => {
   it(`books ${total} transfers exactly once with one of 3 workers killed and one frozen`, {
     timeout: 240_000,
   }, async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await db.query(byDialect({ postgres: readFileSync('examples/bank/tables.sql', 'utf8'), mysql: TABLES }));
     await db.query(`insert into accounts values ${range(1000).map((n) => `('${n}', 100000)`)}`);
     // The frozen worker's transactions keep their accounts locked until they time out.

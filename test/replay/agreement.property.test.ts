@@ -5,7 +5,7 @@ import { check } from '../../lib/replay/check.js';
 import { toCaptured } from '../../lib/runtime/engine/publisher.js';
 import { openEngine } from '../../lib/runtime/startup/open-engine.js';
 import { drainWorker } from '../../lib/runtime/worker/worker.js';
-import { createDatabase, describeServer } from '../support/database.js';
+import { createAppDatabase, describeServer } from '../support/database.js';
 import { ACTS, Noted, Opened, Paid, scriptedApp } from './scripted.app.js';
 import { exported, NOTHING, reading, runExported } from './support.js';
 
@@ -26,7 +26,7 @@ const round = fc.record({
 
 describeServer('random stories on the real engine', () => {
   it('are replayed with no difference, and each exports a test that passes', { timeout: 3000 * STORIES }, async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = scriptedApp();
     const engine = await openEngine(app, { database: db.url, intent: 'work' });
     onTestFinished(() => engine.storage.close());

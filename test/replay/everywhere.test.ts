@@ -5,7 +5,7 @@ import { check } from '../../lib/replay/check.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
 import { DATA_API_URL } from '../support/aws/data-api.js';
 import { useAws } from '../support/aws/use-aws.js';
-import { byDialect, createDatabase, describePostgres, describeServer } from '../support/database.js';
+import { byDialect, createAppDatabase, describePostgres, describeServer } from '../support/database.js';
 import { embeddedUrl } from '../support/embedded.js';
 import { open } from '../support/engine.js';
 import { fixtureApp } from '../upgrade/fixture/app.js';
@@ -80,7 +80,7 @@ async function checkAndExport(database) {
 describeServer('on a server', () => {
   it('checks and exports with a role that can only read', async () => {
     const readerOf = prepareReader();
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await fill(db.url);
     await checkAndExport(await readerOf(db));
   });
@@ -125,7 +125,7 @@ describeServer('on a server', () => {
 describePostgres('elsewhere', () => {
   it('works over the Data API, with a role that can only read', async () => {
     const readerOf = prepareReader();
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await fill(db.url);
     await useAws({ ...db, url: await readerOf(db) });
     await checkAndExport(DATA_API_URL);

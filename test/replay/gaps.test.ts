@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
 import { check } from '../../lib/replay/check.js';
 import { trimSteps } from '../../lib/runtime/history/trim-steps.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createAppDatabase, describePostgres } from '../support/database.js';
 import { open } from '../support/engine.js';
 import { Noted, Opened, Paid, scriptedApp } from './scripted.app.js';
 import { exported, NOTHING, reading, runExported } from './support.js';
 
 describePostgres('a history with gaps', () => {
   it('is replayed around them, and exports tests for whatever kind of message is stuck', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = scriptedApp();
     const connection = await open(app, db);
     async function apply(...events) {

@@ -6,7 +6,7 @@ import { command, defineApp, event, handle, saga } from '../../lib/index.js';
 import { check } from '../../lib/replay/check.js';
 import { exportTest } from '../../lib/replay/export-test.js';
 import { trimSteps } from '../../lib/runtime/history/trim-steps.js';
-import { createDatabase, describePostgres } from '../support/database.js';
+import { createAppDatabase, describePostgres } from '../support/database.js';
 import { open } from '../support/engine.js';
 import { counts, exported, reading, runExported } from './support.js';
 
@@ -30,7 +30,7 @@ function appWith({
 
 describePostgres('a real difference', () => {
   it('is not hidden by what is random, or by trimming', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const connection = await open(appWith(), db);
     await connection.publish([0, 1, 2].map((id) => Paid({ id, paymentId: randomUUID() })));
     await connection.drain();

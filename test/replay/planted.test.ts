@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { createDatabase, describeServer } from '../support/database.js';
+import { createAppDatabase, describeServer } from '../support/database.js';
 import { open } from '../support/engine.js';
 import { loansApp } from './loans.app.js';
 import { checkAll, counts, NOTHING } from './support.js';
@@ -57,7 +57,7 @@ describeServer('changes planted in a saga for loans', () => {
   it('are each found, as often as the log says', {
     timeout: process.env.SAGALINE_TEST_LOANS ? 900_000 : 90_000,
   }, async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = loansApp();
     const types = new Map(app.topics.capture.map((definition) => [definition.type, definition]));
     const log = readLog(types);

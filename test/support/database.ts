@@ -2,9 +2,12 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { describe, inject, onTestFinished } from 'vitest';
 import type { Database, Row } from '../../lib/definition/saga-store.js';
+import { openEngine } from '../../lib/runtime/startup/open-engine.js';
+import { MIGRATION_TIMEOUT } from '../../lib/storage/drivers/driver.js';
 import { startMysql } from '../../scripts/mysql-server.js';
 import { startPostgres } from '../../scripts/postgres-server.js';
 import { createMysqlDatabase } from './mysql.js';
+import { recorderApp } from './recorder.js';
 import { toMysql } from './to-mysql.js';
 
 /** Which server this run of the tests is on. vitest.config.ts lists the files that run on more than PostgreSQL. */
@@ -60,12 +63,38 @@ async function onServer(url: string, sql: string) {
   await client.query(sql).finally(() => client.end());
 }
 
+const urlOf = (name: string) => Object.assign(new URL(serverUrl as string), { pathname: name }).href;
+
+/** The first test to need the template makes it. It has the schema, and no app is registered in it. */
+async function prepareTemplate(serverUrl: string, name: string) {
+  const client = await open(serverUrl);
+  try {
+    await client.query('select pg_advisory_lock(hashtext($1))', [name]);
+    if ((await client.query('select from pg_database where datname = $1', [name])).rowCount) return;
+    await client.query(`create database ${name}`);
+    const { storage } = await openEngine(recorderApp(), { database: urlOf(name), intent: 'check' });
+    await storage.transaction((tx) => tx.migrate(), MIGRATION_TIMEOUT).finally(() => storage.close());
+  } finally {
+    await client.end();
+  }
+}
+
+let prepared: Promise<void> | undefined;
+
+/** For a test that is not about the schema. On PostgreSQL it is there already, since a copy is quicker than a migration. */
+export async function createAppDatabase(): Promise<TestDatabase> {
+  if (server !== 'postgres' || !serverUrl) return createDatabase();
+  prepared ??= prepareTemplate(serverUrl, inject('template'));
+  await prepared;
+  return createDatabase(inject('template'));
+}
+
 /** An empty database for the current test, closed and dropped when the test finishes. */
-export async function createDatabase(): Promise<TestDatabase> {
+export async function createDatabase(template = 'template1'): Promise<TestDatabase> {
   if (!serverUrl) throw new Error('There is no database server. Put this test in describeServer.');
   const name = `sagaline_test_${randomUUID().replaceAll('-', '')}`;
   if (server !== 'postgres') return createMysqlDatabase(serverUrl, name);
-  const url = Object.assign(new URL(serverUrl), { pathname: name }).href;
+  const url = urlOf(name);
   const pool = new pg.Pool({ connectionString: url, max: 4 }).on('error', ignore);
   const clients: pg.Client[] = [];
 
@@ -74,7 +103,7 @@ export async function createDatabase(): Promise<TestDatabase> {
     await onServer(serverUrl, `drop database if exists ${name} with (force)`);
     await Promise.all([pool, ...clients].map((each) => each.end()));
   });
-  await onServer(serverUrl, `create database ${name}`);
+  await onServer(serverUrl, `create database ${name} template ${template}`);
 
   return {
     url,

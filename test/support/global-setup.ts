@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import pg from 'pg';
 import type { TestProject } from 'vitest/node';
 import { type Flavor, NoMysqlError, startMysql } from '../../scripts/mysql-server.js';
 import { NoPostgresError, startPostgres } from '../../scripts/postgres-server.js';
@@ -7,7 +9,15 @@ declare module 'vitest' {
     server: 'postgres' | Flavor;
     /** Null when there is no server. */
     serverUrl: string | null;
+    /** The name for this run's migrated PostgreSQL database, which tests copy. */
+    template: string;
   }
+}
+
+async function dropDatabase(serverUrl: string, name: string) {
+  const client = new pg.Client(serverUrl);
+  await client.connect();
+  await client.query(`drop database if exists ${name}`).finally(() => client.end());
 }
 
 /** Gives each project one server of the kind it is named for: the one that a variable names, or its own. */
@@ -16,7 +26,12 @@ export default async function setup(project: TestProject) {
   const variable = kind === 'postgres' ? 'SAGALINE_TEST_DATABASE_URL' : `SAGALINE_TEST_${kind.toUpperCase()}_URL`;
   project.provide('server', kind);
   const given = process.env[variable];
-  if (given) return project.provide('serverUrl', given);
+  const template = `sagaline_template_${randomUUID().replaceAll('-', '')}`;
+  project.provide('template', template);
+  if (given) {
+    project.provide('serverUrl', given);
+    return kind === 'postgres' ? () => dropDatabase(given, template) : undefined;
+  }
   try {
     const server = await (kind === 'postgres' ? startPostgres() : startMysql(kind));
     project.provide('serverUrl', server.url);

@@ -8,6 +8,7 @@ const SLOWEST = [
   'processes/',
   'docs/tutorial',
   'cli/commands',
+  'aws/waker/faults',
   'dashboard/',
 ];
 

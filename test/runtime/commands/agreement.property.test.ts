@@ -3,7 +3,7 @@ import { command, defineApp, event, handle, NonRetryableError, recurring, saga }
 import { scenario } from 'sagaline/testing';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open } from '../../support/engine.js';
 import { lastYears, missYears, THIS_YEAR } from '../../support/recurring.js';
 
@@ -119,7 +119,7 @@ const byLane = (rows) =>
 
 describeServer('a scenario and the engine', () => {
   it('agree on lanes, undos, compensation and a recurrence', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const engine = await open(app, db);
     await engine.drain();
     await missYears(db, YEARS);

@@ -2,7 +2,7 @@ import { expect, it, vi } from 'vitest';
 import { NonRetryableError, SagalineError } from '../../../lib/index.js';
 import {
   byDialect,
-  createDatabase,
+  createAppDatabase,
   describeMysql,
   describePostgres,
   describeServer,
@@ -16,7 +16,7 @@ const book = (ctx) => ctx.db.query(native('insert into booked values ($1)'), [ct
 
 /** One command, which has two attempts. `calls` lists the attempt that each run was given. */
 async function sendOne(handler, hooks = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   await db.query('create table booked (attempt int)');
   const calls = [];
   const run = (_, ctx) => calls.push(ctx.attempt) && handler(ctx, calls.length);

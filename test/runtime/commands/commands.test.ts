@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { NonRetryableError, SagalineError } from '../../../lib/index.js';
-import { byDialect, createDatabase, describeServer, native } from '../../support/database.js';
+import { byDialect, createAppDatabase, describeServer, native } from '../../support/database.js';
 import { gate, openLoops, openRecorder, outbox, range } from '../../support/engine.js';
 import { began, closed, Do, noted } from '../../support/recorder.js';
 
@@ -10,7 +10,7 @@ const book = (note, ctx) =>
 
 /** An app whose saga sends a command for each word of a note that begins with "do". */
 async function sending(hooks, settings?) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   await db.query('create table booked (seq serial, saga_id text, note text)');
   function on(note, ctx) {
     const [verb, ...words] = note.split(' ');

@@ -7,14 +7,14 @@ import { HeldClaims } from '../../../lib/runtime/commands/held-claims.js';
 import { runIsolated } from '../../../lib/runtime/crashes/isolation.js';
 import { groupTerms } from '../../../lib/runtime/engine/group-terms.js';
 import { runLoop } from '../../../lib/runtime/loops/loop.js';
-import { createDatabase, describePostgres, describeServer } from '../../support/database.js';
+import { createAppDatabase, describePostgres, describeServer } from '../../support/database.js';
 import { embeddedUrl } from '../../support/embedded.js';
 import { gate, open, openLoops, outbox, range } from '../../support/engine.js';
 import { groupsApp, notes, Ordered, orders } from '../../support/groups-app.js';
 
 /** Workers whose command loops start when asked, so that a backlog can be there first. */
 async function shop(run, settings = {}, { workers = 1, chargeOptions = {} } = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const app = groupsApp(run, chargeOptions);
   const producer = await open(app, db);
   const all = [];

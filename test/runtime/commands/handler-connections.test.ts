@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { command, defineApp, event, handle, saga } from '../../../lib/index.js';
 import { runWorker } from '../../../lib/runtime/worker/worker.js';
-import { createDatabase, describeMysql, describePostgres, describeServer, native } from '../../support/database.js';
+import { createAppDatabase, describeMysql, describePostgres, describeServer, native } from '../../support/database.js';
 import { embeddedUrl } from '../../support/embedded.js';
 import { gate, open, openLoops, outbox, range } from '../../support/engine.js';
 
@@ -42,7 +42,7 @@ async function startWorker(db, app, poolSize) {
 
 describeServer('more handlers than connections', () => {
   it.each([3, 6])('leave the engine and other groups theirs, in a pool of %i', async (poolSize) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const [held, started, holding] = [gate(), new Set(), new Set()];
     async function hold(data, ctx) {
       started.add(data.id);
@@ -71,7 +71,7 @@ describeServer('more handlers than connections', () => {
   });
 
   it('wait no longer than their timeout, at no cost of an attempt and with no outage', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const [held, attempts] = [gate(), []];
     const other = (data, ctx) => attempts.push(ctx.attempt) && book(data, ctx);
     const worker = await startWorker(
@@ -113,7 +113,7 @@ describeServer('more handlers than connections', () => {
   }
 
   it.each([1, 2])('all finish in a pool of %i', async (poolSize) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await expectAllDone(db, poolSize);
     expect([await booked(db), await outbox(db)]).toEqual([20, []]);
   });
@@ -124,7 +124,7 @@ describeServer('more handlers than connections', () => {
 
   describeMysql('with connectionLimit in the URL', () => {
     it('keep to that', async () => {
-      const { url } = await createDatabase();
+      const { url } = await createAppDatabase();
       const { engine } = await openLoops(`${url}?connectionLimit=3`, appOf(book, book), {
         'saga.storage.pool-size': 20,
       });

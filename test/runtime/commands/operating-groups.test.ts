@@ -4,7 +4,7 @@ import { viewGroups, viewInstance } from '../../../lib/cli/views.js';
 import { CLOSED } from '../../../lib/delivery/breaker.js';
 import { commandMoved } from '../../../lib/runtime/loops/record-progress.js';
 import { Asked, asked, providers, Stray } from '../../control/providers.app.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops } from '../../support/engine.js';
 import { age, openOperator } from '../../support/health.js';
 import { writtenMetrics } from '../../support/metrics.js';
@@ -15,7 +15,7 @@ const group = 'psp';
 const OPEN = { failures: 5, openedAt: Date.UTC(2020, 0), probes: 0, error: 'Error: 503 from the provider' };
 
 async function start(psp = {}, more = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const settings = { 'commands.groups.psp': { 'breaker.failures': 5, ...psp }, ...more };
   const ran = [];
   const app = providers((type, id) => ran.push(`${id}-${type}`));

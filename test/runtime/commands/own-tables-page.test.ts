@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { handle, saga } from '../../../lib/index.js';
-import { byDialect, createDatabase, describeServer, server } from '../../support/database.js';
+import { byDialect, createAppDatabase, describeServer, server } from '../../support/database.js';
 import { open, outbox } from '../../support/engine.js';
 import { readBlocks } from '../../support/markdown.js';
 import { Began, began } from '../../support/recorder.js';
@@ -26,7 +26,7 @@ async function mysqlHandlers({ Correct }) {
 
 describeServer('the page on own tables', () => {
   it("has Drizzle and Kysely write in the command's transaction", async () => {
-    const [db, orms, { default: app }] = [await createDatabase(), await load('with-orms'), await load('migrations')];
+    const [db, orms, { default: app }] = [await createAppDatabase(), await load('with-orms'), await load('migrations')];
     const { Issue, Correct } = orms;
     const sender = saga('sender', { state: z.null(), sends: [Issue, Correct] }).start(
       Began,

@@ -9,7 +9,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { NonRetryableError } from '../../../lib/index.js';
 import { DATA_API_URL } from '../../support/aws/data-api.js';
 import { useAws } from '../../support/aws/use-aws.js';
-import { createDatabase, describeMysql, describePostgres } from '../../support/database.js';
+import { createAppDatabase, describeMysql, describePostgres } from '../../support/database.js';
 import { embeddedUrl } from '../../support/embedded.js';
 import { gate, openRecorder, outbox } from '../../support/engine.js';
 import { began, Do, opened } from '../../support/recorder.js';
@@ -36,7 +36,7 @@ async function openHandler(database, tables, handle = { retry: { maxAttempts: 1 
 }
 
 const DRIVERS = {
-  pg: async () => (await createDatabase()).url,
+  pg: async () => (await createAppDatabase()).url,
   'the Data API': () => useAws().then(() => DATA_API_URL),
   'the embedded database': embeddedUrl,
 };
@@ -44,7 +44,7 @@ const DRIVERS = {
 describePostgres('ctx.pool', () => {
   let expected: object;
   async function onRealPool() {
-    const pool = new pg.Pool({ connectionString: (await createDatabase()).url });
+    const pool = new pg.Pool({ connectionString: (await createAppDatabase()).url });
     await pool.query(TABLES);
     onTestFinished(() => void pool.end());
     return runCases(pool.on('error', () => {}));
@@ -87,7 +87,7 @@ describePostgres('ctx.pool', () => {
   };
 
   it('fails the attempt, and stores nothing, where writes would be lost or the transaction is not its to have', async () => {
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const run = await openHandler(
       database,
       `${BOOKED}; create function book() returns void language sql as $$ insert into booked values ('f') $$`,
@@ -129,7 +129,7 @@ describePostgres('ctx.pool', () => {
   });
 
   it('lets other calls into a transaction where nothing is lost by it', async () => {
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const run = await openHandler(database, BOOKED);
 
     await run(async (ctx) => {
@@ -164,7 +164,7 @@ describePostgres('ctx.pool', () => {
   });
 
   it('says why a transaction inside another timed out, and stores nothing that comes after the end', async () => {
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const run = await openHandler(database, BOOKED, { timeout: '1s', retry: { maxAttempts: 1 } });
     const late = gate();
     let refused: Promise<string>;
@@ -184,7 +184,7 @@ describePostgres('ctx.pool', () => {
   });
 
   it('costs no attempt when the connection is lost, though the ORM wraps the error and the handler catches it', async () => {
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const run = await openHandler(database, BOOKED);
     const attempts = [];
 
@@ -226,7 +226,7 @@ describePostgres('ctx.pool', () => {
 
 describeMysql('ctx.pool', () => {
   it('points at the recipes when it is used, and not before', async () => {
-    const database = await createDatabase();
+    const database = await createAppDatabase();
     const run = await openHandler(database, 'create table booked (note text)');
 
     await run(({ pool }) => pool.end());

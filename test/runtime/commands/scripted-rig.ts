@@ -3,7 +3,7 @@ import { localControl } from '../../../lib/control/local.js';
 import { NonRetryableError } from '../../../lib/index.js';
 import { toCaptured } from '../../../lib/runtime/engine/publisher.js';
 import { drainWorker, runWorker } from '../../../lib/runtime/worker/worker.js';
-import { createDatabase } from '../../support/database.js';
+import { createAppDatabase } from '../../support/database.js';
 import { gate, openLoops } from '../../support/engine.js';
 import { scriptedApp, told } from '../../support/scripted.js';
 
@@ -12,7 +12,7 @@ export const fail = () => Promise.reject(new Error('no answer'));
 
 /** The scripted saga on a database. Everything is about the instance "k" unless it is given another id. */
 export async function openScripted({ database, settings, ...options } = {}) {
-  const db = database ?? (await createDatabase());
+  const db = database ?? (await createAppDatabase());
   /** What the handler of each named command does before it succeeds. */
   const does = {};
   const ran = [];

@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { createDatabase, describePostgres, describeServer } from '../../support/database.js';
+import { createAppDatabase, describePostgres, describeServer } from '../../support/database.js';
 import { gate, open, openLoops, openRecorder, outbox } from '../../support/engine.js';
 import { groupsApp, Ordered } from '../../support/groups-app.js';
 import { began, Do, noted } from '../../support/recorder.js';
 
 describePostgres("a lock that stops the engine's settlement of a command that succeeded", () => {
   it('costs no attempt, and the command finishes once the lock is gone', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await openRecorder(db, {
       compensates: true,
       handle: { retry: { maxAttempts: 1 } },
@@ -37,7 +37,7 @@ describeServer("a missing table of the engine's", () => {
     ['queries and appends', (ctx) => ctx.db.query('select 1').then(() => ctx.append('s', noted('k', 'paid')))],
     ['appends', (ctx) => ctx.append('s', noted('k', 'paid'))],
   ])('costs a command that %s no attempt', async (_, work) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await openRecorder(db, {
       compensates: true,
       handle: { retry: { maxAttempts: 1 } },
@@ -63,7 +63,7 @@ describeServer("a missing table of the engine's", () => {
 
 describePostgres("a handler that swallows its own append's conflict", () => {
   it('uses up its attempts', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await openRecorder(db, {
       on: (note, ctx) => note === 'began' && ctx.send(Do({ note: 'charge' })),
       run: (_, ctx) => ctx.append('s', noted('k', 'other', { id: 'taken' })).catch(() => {}),
@@ -79,7 +79,7 @@ describePostgres("a handler that swallows its own append's conflict", () => {
 
 describePostgres('a command handler that chooses a snapshot', () => {
   it('still wakes a command that joined its lane after the snapshot was taken', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await db.query('create table booked (note varchar(10))');
     const held = gate();
     const shop = await open(

@@ -5,7 +5,7 @@ import { command, defineApp, event, handle, NonRetryableError, route, saga } fro
 import { openEngine } from '../../../lib/runtime/startup/open-engine.js';
 import { drainWorker } from '../../../lib/runtime/worker/worker.js';
 import { scenario } from '../../../lib/testing/index.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, outbox, undelivered } from '../../support/engine.js';
 
 const Ordered = event('Ordered', z.object({ id: z.string() }));
@@ -34,7 +34,7 @@ function shop(field, { compensates = true, routed = false, amount = z.int(), run
 
 /** Leaves a `Pay({ cents })` pending, or with `failed` its failure waiting for the saga. */
 async function leaveCommand({ failed = false } = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const { app } = shop('cents', { run: () => Promise.reject(new NonRetryableError('declined')) });
   await (await open(app, db)).publish(Ordered({ id: 'old' }));
   const { settle, loops } = await openLoops(db, app);

@@ -1,7 +1,7 @@
 import { command, defineApp, event, handle, saga, upcast } from 'sagaline';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, outbox, undelivered } from '../../support/engine.js';
 
 const Euros = z.object({ till: z.string(), euros: z.number() });
@@ -12,7 +12,7 @@ const till = 'zoë';
 
 describeServer('an upcast', () => {
   it('drops a repeat of an event that is stored in the old shape, from every writer', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const [Before, Paid] = [event('Paid', Euros), event('Paid', Price)];
     const id = "pay-é'\\";
     const repeat = (cents = 200) => Paid({ till, cents }, { id });
@@ -53,7 +53,7 @@ describeServer('an upcast', () => {
   });
 
   it('reads the commands and deadlines that earlier code stored', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const paid = [];
     function release(schema, data) {
       const Pay = command('Pay', schema);

@@ -5,7 +5,7 @@ import { localControl } from '../../../lib/control/local.js';
 import { defineApp, SagalineError, saga } from '../../../lib/index.js';
 import { toWait } from '../../../lib/runtime/connection/wait-options.js';
 import { Waiters } from '../../../lib/runtime/connection/waiters.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, openRecorder, range } from '../../support/engine.js';
 import { Began, began, closed, Noted, noted, opened, recorderApp, topics } from '../../support/recorder.js';
 
@@ -14,7 +14,7 @@ const always = () => true;
 
 /** A worker's connection, and another that only waits. */
 async function setUp(hooks = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const worker = await openRecorder(db, hooks);
   const web = await openRecorder(db, hooks);
   const deliver = (...events) => worker.publish(events).then(worker.drain);
@@ -199,7 +199,7 @@ describeServer('find', () => {
     const order = saga('order', { state: z.string(), keys: ['payment', 'parcel'] })
       .start(Began, { sagaId: 'id' }, (_state, { note }, ctx) => ctx.associate('payment', note) ?? note)
       .on(Noted, { by: { payment: 'note' } }, (state) => state);
-    const shop = await open(defineApp({ name: 'shop', topics, sagas: [order] }), await createDatabase());
+    const shop = await open(defineApp({ name: 'shop', topics, sagas: [order] }), await createAppDatabase());
     await shop.publish([began('a', '42'), began('b', '43')]);
     await shop.drain();
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, isoDate, saga } from '../../../lib/index.js';
-import { byDialect, createDatabase, describePostgres, describeServer, fromSql } from '../../support/database.js';
+import { byDialect, createAppDatabase, describePostgres, describeServer, fromSql } from '../../support/database.js';
 import { gate, open, openLoops, openRecorder, outbox, range, skips, undelivered } from '../../support/engine.js';
 import { Began, began, closed, Do, Noted, noted, opened, recorderApp, topics } from '../../support/recorder.js';
 
@@ -11,7 +11,7 @@ const appOf = (definition) =>
 
 describeServer('delivery', () => {
   it('`latest` forgets progress: it starts at the first startup, then keeps its checkpoint', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const latest = { 'saga.consumer.start': 'latest' };
     await (await openRecorder(db, { type: 'other' })).publish(began('k', 'one'));
     const first = await openRecorder(db, {}, latest);
@@ -27,7 +27,7 @@ describeServer('delivery', () => {
   });
 
   it('Rolled-back state lingers: a failed attempt leaves no row, and the retry sees untouched state', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const given = [];
     const app = recorderApp({
       on(note, ctx, state) {
@@ -51,7 +51,7 @@ describeServer('delivery', () => {
   });
 
   it('Reply outruns the start: a command leaves only after its commit, and its reply advances the saga', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const ran = [];
     const app = await openRecorder(db, {
       on: (note, ctx) => note === 'began' && ctx.send(Do({ note: 'ask' })),
@@ -84,7 +84,7 @@ describeServer('delivery', () => {
   });
 
   it('Number or string id: 42 and "42" are one instance, and 2^53 + 1 is unusable', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const on = (note, ctx) => (note === 'began' ? ctx.schedule('timeout', '1h') : ctx.cancel('timeout'));
     const app = await openRecorder(db, { on }, { 'saga.consumer.error-handler': 'dead-letter-key' });
     await app.publish(began(42));
@@ -101,7 +101,7 @@ describeServer('delivery', () => {
   });
 
   it('Types lost in JSON: a warm and a fresh process see the same Date, and a bare one fails the startup', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const at = new Date('2030-01-02T03:04:05.678Z');
     const given = [];
     const dated = (field) =>
@@ -129,7 +129,7 @@ describeServer('delivery', () => {
     [true, ['again'], []],
     [false, ['began', 'closed'], ['ended']],
   ])('End, then start again: with restart %s', async (restart, seen, skipped) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const hooks = { restart, on: (note, ctx) => note === 'began' && ctx.schedule('timeout', '1h') };
     const first = await openRecorder(db, hooks);
     await first.publish(began('k'));
@@ -146,7 +146,7 @@ describeServer('delivery', () => {
   });
 
   it('holds follow-ups across a restart, and applies them in order after the start', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const first = await openRecorder(db);
     await first.publish([noted('k', 'one'), noted('k', 'two')]);
     const stop = first.start();
@@ -167,7 +167,7 @@ describeServer('delivery', () => {
   });
 
   it('drops a held event after start-timeout, with one WARN', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     await (await openRecorder(db)).publish(noted('k', 'secret payload', { id: 'e', metadata: { correlationId: 'c' } }));
     const { settle, lines } = await openLoops(db, recorderApp(), { 'saga.consumer.start-timeout': '50ms' });
 
@@ -180,7 +180,7 @@ describeServer('delivery', () => {
   });
 
   it('does not expire a hold while its start is unread behind a backlog', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer': { 'start-timeout': '200ms', 'polling.batch-size': 5 } };
     const app = await openRecorder(db, {}, settings);
     await app.publish(noted('k', 'early'));
@@ -198,7 +198,7 @@ describeServer('delivery', () => {
   });
 
   it('Start still failing: a held follow-up outlasts start-timeout and applies once the start does', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const on = (note, { attempt }) => {
       if (note === 'opened' && attempt < 3) throw new Error('not yet');
     };
@@ -214,7 +214,7 @@ describeServer('delivery', () => {
   });
 
   it('Lost commit reply: a page whose only effect is an afterEnd send gives one command', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const hooks = { afterEnd: true, on: (note, ctx) => note === 'late' && ctx.send(Do({ note })) };
     const app = await openRecorder(db, hooks);
     await app.publish([began('k'), closed('k')]);
@@ -236,7 +236,7 @@ describeServer('delivery', () => {
   });
 
   it('drops a page that was delivered ahead when the commit before it fails', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db);
     await app.publish(range(90).map((n) => began(n % 30, `${n}`)));
     const { engine, settle } = await openLoops(db, app.app, { 'saga.consumer.polling.batch-size': 10 });
@@ -258,7 +258,7 @@ describeServer('delivery', () => {
   });
 
   it('applies each event once when one half of a large page fails to commit', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db);
     await app.publish(range(1200).map((n) => began(n % 600, `${n}`)));
     const { engine, settle } = await openLoops(db, app.app);
@@ -279,7 +279,7 @@ describeServer('delivery', () => {
   });
 
   it('hands correlation on to commands, deadlines and events, and names each cause', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const got = {};
     const app = await openRecorder(db, {
       on(note, ctx) {
@@ -309,7 +309,7 @@ describeServer('delivery', () => {
   });
 
   it('upgrades stored state once, and records how many upgrades it has had', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const old = await openRecorder(db);
     await old.publish(began('k'));
     await old.drain();
@@ -328,7 +328,7 @@ describeServer('delivery', () => {
   });
 
   it('splits pages by bytes, and keeps large events and states whole', async () => {
-    const app = await openRecorder(await createDatabase());
+    const app = await openRecorder(await createAppDatabase());
     const notes = range(4).map(() => randomBytes(120_000).toString('hex'));
     await app.publish(notes.flatMap((note) => range(8).map((id) => began(id, note))));
     await app.drain();
@@ -344,7 +344,7 @@ describeServer('delivery', () => {
       await new Promise(setImmediate);
       inFlight.delete(sagaId);
     }
-    const app = await openRecorder(await createDatabase(), { on }, { 'saga.consumer.concurrency-limit': 3 });
+    const app = await openRecorder(await createAppDatabase(), { on }, { 'saga.consumer.concurrency-limit': 3 });
     await app.publish(range(60).map((n) => began(Math.floor(n / 3) % 10, `${n}`)));
     await app.drain();
     expect({ most, overlaps }).toEqual({ most: 3, overlaps: 0 });
@@ -354,7 +354,9 @@ describeServer('delivery', () => {
   it('commits the rest of a page without a slow handler, and runs that handler once', async () => {
     const slow = gate();
     let runs = 0;
-    const app = await openRecorder(await createDatabase(), { on: (note) => note === 'slow' && ++runs && slow.pass() });
+    const app = await openRecorder(await createAppDatabase(), {
+      on: (note) => note === 'slow' && ++runs && slow.pass(),
+    });
     await app.publish([began('a', 'slow'), noted('a', 'behind'), began('b')]);
     app.start();
     await expect.poll(() => app.seen('b')).toEqual(['began']);
@@ -369,7 +371,7 @@ describeServer('delivery', () => {
   });
 
   it('fails only the message that publishes an id already taken', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const on = (note, ctx) => note === 'clash' && ctx.publish(Noted({ id: 'b', note: 'other' }, { id: 'taken' }));
     const app = await openRecorder(db, { on }, { 'saga.consumer.error-handler': 'dead-letter-key' });
     await app.publish([began('a', 'fine', { id: 'taken' }), noted('a', 'clash'), began('b')]);
@@ -383,7 +385,7 @@ describeServer('delivery', () => {
 
 describePostgres('notifications', () => {
   it("wakes for another process's event without waiting for its polling interval", async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, {}, { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '3h' } });
     app.start();
     await expect

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { partitionOf } from '../../../lib/delivery/partition.js';
 import { defineApp, NonRetryableError } from '../../../lib/index.js';
-import { createDatabase, describeServer, fromSql } from '../../support/database.js';
+import { createAppDatabase, describeServer, fromSql } from '../../support/database.js';
 import { open, openRecorder, range, skips, undelivered } from '../../support/engine.js';
 import { Began, began, noted, recorderApp, recorderSaga } from '../../support/recorder.js';
 
@@ -14,7 +14,7 @@ const handler = (name) => ({ 'saga.consumer.error-handler': name });
 
 describeServer('errors', () => {
   it('retries, then halts its own type and no other', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const attempts = [];
     const on = (note, { attempt }) => note === 'bad' && attempts.push(attempt) && failOnBad(note);
     const app = defineApp({ ...recorderApp(), sagas: [recorderSaga({ on }), recorderSaga({ type: 'other' })] });
@@ -35,7 +35,7 @@ describeServer('errors', () => {
   });
 
   it('Checkpoint passes a failure: the failed event is on record, and applies once the handler is mended', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer': { partitions: 2, 'retry.max-attempts': 1000, 'retry.max-delay': '20ms' } };
     const broken = await openRecorder(db, { on: failOnBad }, settings);
     await broken.publish([began('a'), began('b', 'bad'), began('c')]);
@@ -51,7 +51,7 @@ describeServer('errors', () => {
   });
 
   it('dead-letters a message with its instance behind it, and goes on with the rest', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, { on: failOnBad }, handler('dead-letter-key'));
     await app.publish([began('a'), noted('a', 'bad'), noted('a', 'behind'), began('b')]);
     await app.drain();
@@ -64,7 +64,7 @@ describeServer('errors', () => {
   });
 
   it('skips on the record, and the next message sees nothing of the failed run', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const on = (note, _, state) => note === 'bad' && state.seen.push('scribble') && failOnBad(note);
     const app = await openRecorder(db, { on }, { ...handler('skip'), 'saga.consumer.retry.max-attempts': 1 });
     await app.publish([began('a'), noted('a', 'bad'), noted('a', 'behind')]);
@@ -74,7 +74,7 @@ describeServer('errors', () => {
   });
 
   it('asks a custom error handler at once after a NonRetryableError, and halts if that throws', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const asked = [];
     function choose(failure) {
       asked.push(failure);
@@ -103,7 +103,7 @@ describeServer('errors', () => {
       new Promise((resolve) =>
         ctx.signal.addEventListener('abort', () => resolve(reasons.push(ctx.signal.reason.code))),
       );
-    const app = await openRecorder(await createDatabase(), { on }, { 'saga.consumer.handler-timeout': '20ms' });
+    const app = await openRecorder(await createAppDatabase(), { on }, { 'saga.consumer.handler-timeout': '20ms' });
     await app.publish(began('a'));
     await app.drain();
     expect(reasons).toEqual(['timeout']);
@@ -111,7 +111,7 @@ describeServer('errors', () => {
   });
 
   it('blocks only the partition of an unreadable event, in order', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(
       db,
       {},
@@ -132,7 +132,7 @@ describeServer('errors', () => {
   });
 
   it('Oversized keys: 10 kB of data applies, and a 3,000-byte id is undelivered with the limit named', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, {}, handler('dead-letter-key'));
     const long = randomBytes(1500).toString('hex');
     await app.publish([began(long), Began({ id: 'a', note: 'bulky', bulk: randomBytes(7500).toString('base64') })]);
@@ -144,7 +144,7 @@ describeServer('errors', () => {
   });
 
   it('delivers every id-less event once and in order when new code finds their ids', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer': { partitions: 4, 'retry.max-attempts': 1000, 'retry.max-delay': '20ms' } };
     const broken = await openRecorder(db, { sagaId: ({ id }) => id }, settings);
     // Their event ids put them all in one partition, so the other three read past them.
@@ -171,7 +171,7 @@ describeServer('errors', () => {
   it('drains a long queue in order once its head applies', async () => {
     const on = (note, { attempt }) => attempt < 3 && failOnBad(note);
     const app = await openRecorder(
-      await createDatabase(),
+      await createAppDatabase(),
       { on },
       { 'saga.consumer': { 'polling.batch-size': 16, 'retry.initial-delay': '100ms' } },
     );
@@ -184,7 +184,7 @@ describeServer('errors', () => {
     [(ctx) => ctx.schedule('timeout', '1h', { id: 'line' }), /"id"/],
     [(ctx) => ctx.cancel('timeout', 'line'), /\{ key \}/],
   ])('fails a handler whose deadline options would go unseen', async (misuse, error) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, { on: (_, ctx) => misuse(ctx) }, { 'saga.consumer.retry.max-attempts': 1 });
     await app.publish(began('a'));
     await app.drain();
@@ -200,7 +200,7 @@ describeServer('errors', () => {
       [began('a')],
     ],
   ])('fails a message past the limit on %s', async (_, limit, on, events) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, { on }, { 'saga.consumer.retry.max-attempts': 1 });
     await app.publish(events);
     await app.drain();

@@ -1,7 +1,7 @@
 import { command, defineApp, event, handle, saga } from 'sagaline';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
-import { createDatabase, describeServer, fromSql } from '../../support/database.js';
+import { createAppDatabase, describeServer, fromSql } from '../../support/database.js';
 import { open, undelivered } from '../../support/engine.js';
 
 describeServer('a number that JavaScript would round', () => {
@@ -17,7 +17,7 @@ describeServer('a number that JavaScript would round', () => {
         return { account };
       },
     );
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await open(
       defineApp({
         name: 'test',

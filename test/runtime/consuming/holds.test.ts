@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { localControl } from '../../../lib/control/local.js';
 import { command, defineApp, event, handle, NonRetryableError, saga } from '../../../lib/index.js';
 import { scenario } from '../../../lib/testing/index.js';
-import { createDatabase, describeServer, fromSql } from '../../support/database.js';
+import { createAppDatabase, describeServer, fromSql } from '../../support/database.js';
 import { open, openLoops, openRecorder, range, skips, undelivered } from '../../support/engine.js';
 import { noted } from '../../support/recorder.js';
 
@@ -66,7 +66,7 @@ function bookings(consumer = {}) {
 
 async function setUp(consumer?) {
   const { app, booking, world } = bookings(consumer);
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const hotel = await open(app, db);
   const control = localControl((await openLoops(db, app)).engine);
   return { db, hotel, world, booking, call: (name, input) => control.call(name, input, 'ann') };
@@ -140,7 +140,7 @@ describeServer('a hold on a second key', () => {
 
 describeServer('a hold for a start', () => {
   it('lasts while a start whose id cannot be read is undelivered', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer': { 'start-timeout': '20ms', 'error-handler': 'dead-letter-key' } };
     const before = await openRecorder(db, {}, settings);
     await fromSql(db, 'sagaline_append', 's', 'Opened', '{"note": "opened"}');

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineApp, event, saga } from '../../../lib/index.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, openRecorder, range } from '../../support/engine.js';
 import { Added, began } from '../../support/recorder.js';
 
@@ -16,7 +16,7 @@ describeServer('a saga type without work', () => {
       saga(`s${n}`, { state: z.int() }).start(each, { sagaId: 'id' }, (sum = 0) => sum + 1),
     );
     const app = defineApp({ name: 'many', topics: { capture: events }, sagas });
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await open(app, db, { 'saga.consumer.polling.interval': '10ms' });
     shop.run();
     await expect.poll(() => db.query('select 1 from sagaline_partitions where owner is null')).toEqual([]);
@@ -32,7 +32,7 @@ describeServer('a saga type without work', () => {
   });
 
   it('moves its checkpoints once they are a page behind', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await openRecorder(db);
     const { settle } = await openLoops(db, shop.app, { 'saga.consumer.polling.batch-size': 5 });
     await shop.publish(range(4).map(other));
@@ -46,7 +46,7 @@ describeServer('a saga type without work', () => {
   });
 
   it('moves them at once for a deadline, and for another process that drains', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const shop = await openRecorder(db, { on: (note, ctx) => note === 'began' && ctx.schedule('timeout', '1h') });
     const { engine, settle } = await openLoops(db, shop.app);
     await shop.publish(began('a'));

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { partitionOf } from '../../../lib/delivery/partition.js';
 import { defineApp, event, saga } from '../../../lib/index.js';
 import { Retention } from '../../../lib/runtime/retention/retention.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, range, skips, undelivered } from '../../support/engine.js';
 
 const Step = event('Step', z.object({ id: z.string(), note: z.string() }));
@@ -38,7 +38,7 @@ async function setUp(settings = {}) {
     sagas: [order],
     settings: { 'saga.consumer': { ...consumer, ...settings }, 'saga.deadlines.polling.interval': '20ms' },
   });
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const shop = await open(app, db);
   const deliver = (...events) => shop.publish(events).then(() => shop.drain());
   return { db, app, shop, deliver, seen: async (id) => (await shop.find(order, id))?.state };

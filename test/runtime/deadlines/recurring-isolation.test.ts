@@ -1,13 +1,13 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { runIsolated } from '../../../lib/runtime/crashes/isolation.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { gate, openLoops } from '../../support/engine.js';
 import { recorderApp } from '../../support/recorder.js';
 import { lastYears, missYears, publishedYears, yearly } from '../../support/recurring.js';
 
 async function openDue(before, settings) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const worker = await openLoops(db, recorderApp({ app: { recurring: [yearly({}, before)] } }), settings);
   await missYears(db, 1);
   return { ...worker, db };

@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { localControl } from '../../../lib/control/local.js';
 import { defineApp, recurring } from '../../../lib/index.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { gate, open, openLoops, openRecorder } from '../../support/engine.js';
 import { Added, began, recorderApp, topics } from '../../support/recorder.js';
 import { lastYears, missYears, publishedYears, THIS_YEAR, yearly } from '../../support/recurring.js';
@@ -17,7 +17,7 @@ async function operate(db, ...list) {
 
 describeServer('a recurrence', () => {
   it('publishes nothing from before its first startup, and after downtime all in order or the latest', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const latest = recurring('latest', { cron: '0 0 1 1 *' }, (at) => [
       began('latest', at.toISOString()),
       began('latest'),
@@ -43,7 +43,7 @@ describeServer('a recurrence', () => {
   });
 
   it('runs in an app that has no saga', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const clock = await open(defineApp({ name: 'clock', topics, recurring: [yearly()] }), db);
     await missYears(db, 2);
 
@@ -53,7 +53,7 @@ describeServer('a recurrence', () => {
   });
 
   it('is retried while it throws, holds up nothing else, and is named by health, the list and a drain', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     let isBroken = true;
     const broken = yearly({}, (year) =>
       isBroken && year === THIS_YEAR - 1 ? Promise.reject(new Error('no rates')) : 0,
@@ -92,7 +92,7 @@ describeServer('a recurrence', () => {
     ['reuses an id', () => [began('a', 'one', { id: 'same' }), began('a', 'two', { id: 'same' })], 'same'],
     ['hangs', () => new Promise(() => {}), 'did not finish within 50 ms'],
   ])('waits out its backoff, with the cause on record, if it %s', async (_what, run, cause) => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const spy = vi.fn(run);
     const settings = { commands: { 'handler-timeout': '50ms', retry: { 'initial-delay': '1h', 'max-delay': '1h' } } };
     const app = recorderApp(withRecurring(recurring('r', { cron: '0 0 1 1 *' }, spy)));
@@ -110,7 +110,7 @@ describeServer('a recurrence', () => {
   });
 
   it('stores nothing from a worker whose claim was taken over', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const slow = gate();
     const late = await openLoops(db, recorderApp(withRecurring(yearly({}, slow.pass))));
     await missYears(db, 1);
@@ -128,7 +128,7 @@ describeServer('a recurrence', () => {
   });
 
   it('keeps its claim while the function runs, lets deadlines fire, and gives it back at a stop', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const slow = gate();
     const on = (note, ctx) => note === 'began' && ctx.schedule('timeout', 0);
     const shop = await openRecorder(
@@ -153,7 +153,7 @@ describeServer('a recurrence', () => {
   });
 
   it('is published while old code without it holds the deadline lease, and never by old code with another schedule', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const without = await openLoops(db, recorderApp(), {}, 'without');
     await without.step('deadlines');
     const oldRun = vi.fn();
@@ -170,7 +170,7 @@ describeServer('a recurrence', () => {
   });
 
   it('is down in health when it is overdue with no worker, and begins afresh if it was out of the app meanwhile', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const call = await operate(db, yearly());
     await missYears(db, 3);
     await db.query('update sagaline_recurrences set seen_at = next_at');
@@ -185,7 +185,7 @@ describeServer('a recurrence', () => {
   });
 
   it('is published when it falls due, with no wait for a poll', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.deadlines': { 'polling.interval': '1h', 'lease-timeout': '1h' } };
     const worker = await openLoops(db, recorderApp(withRecurring(yearly())), settings);
     const { storage } = worker.engine;
@@ -197,7 +197,7 @@ describeServer('a recurrence', () => {
   });
 
   it('costs the loop of an app without one no statement', async () => {
-    const { engine, settle } = await openLoops(await createDatabase(), recorderApp());
+    const { engine, settle } = await openLoops(await createAppDatabase(), recorderApp());
     const read = vi.spyOn(engine.storage, 'readRecurrences');
 
     await settle('deadlines');

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { byDialect, createDatabase, describeServer } from '../../support/database.js';
+import { byDialect, createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, range } from '../../support/engine.js';
 import { Changed, idOf, listsApp, pagesOf, shownStates, stepsOf } from './lists.js';
 
@@ -17,7 +17,7 @@ describeServer('compact history', () => {
     { name: 'removals', count: 5000 * SCALE, megabytes: 10 },
   ])('grows with the number of $name, and shows every state whole', { timeout: 600_000 }, async (target) => {
     const { name, count, megabytes } = target;
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = listsApp();
     const [connection, { engine, settle }] = [await open(app, db), await openLoops(db, app)];
     const ids = range(count).map(idOf);
@@ -57,7 +57,7 @@ describeServer('compact history', () => {
   });
 
   it("goes on across the first release's steps, a state that was changed by hand, and an upgrade", async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const seen = [];
     let connection = await open(listsApp({ seen }), db);
     async function change(data) {
@@ -92,7 +92,7 @@ describeServer('compact history', () => {
   });
 
   it("records what an app's own store really gave, and takes another order of keys for no change", async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const seen = [];
     let outside = [];
     const store = ({ findMany, ...builtIn }) => ({

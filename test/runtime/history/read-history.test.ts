@@ -1,13 +1,13 @@
 import { expect, it } from 'vitest';
 import { NonRetryableError } from '../../../lib/index.js';
 import { readHistory } from '../../../lib/runtime/history/read-history.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { openLoops, openRecorder, range } from '../../support/engine.js';
 import { began, closed, Do, noted } from '../../support/recorder.js';
 
 describeServer('reading history', () => {
   it('gives each step with what its handler was given, across batches and instances', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const given = [];
     const on = (note, ctx, state) => {
       if (note === 'flaky' && ctx.attempt === 1) throw new Error('Not yet.');

@@ -2,14 +2,14 @@ import { expect, it } from 'vitest';
 import { localControl } from '../../../lib/control/local.js';
 import { trimSteps } from '../../../lib/runtime/history/trim-steps.js';
 import { Retention } from '../../../lib/runtime/retention/retention.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { open, openLoops, range } from '../../support/engine.js';
 import { Changed, idOf, listsApp, shownStates, stepsOf } from './lists.js';
 
 const LARGE = range(100).map(idOf);
 
 async function start(options = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const seen = [];
   const app = listsApp({ seen, ...options });
   const connection = await open(app, db);

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { command, defineApp, event, handle, NonRetryableError, saga } from '../../../lib/index.js';
 import { readDueWork } from '../../../lib/runtime/on-demand/due-work.js';
 import { UNREAD_SAMPLE } from '../../../lib/storage/port/agenda.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { gate, open, openLoops, range, undelivered } from '../../support/engine.js';
 
 const Step = event('Step', z.object({ id: z.string(), note: z.string() }));
@@ -32,7 +32,7 @@ async function setUp(settings = {}, onPay = (_note: string): unknown => undefine
     commands: [handle(Pay, ({ note }) => onPay(note))],
     settings: { 'saga.consumer': { start: 'earliest', retry, ...settings }, 'saga.deadlines.polling.interval': '1ms' },
   });
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const [shop, hands] = [await open(app, db), await openLoops(db, app)];
   return {
     db,

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { openRecorder, range } from '../../support/engine.js';
 import { began } from '../../support/recorder.js';
 
@@ -14,7 +14,7 @@ describeServer('retries of saga handlers', () => {
       hanging.add(ctx.sagaId);
       await never();
     };
-    const shop = await openRecorder(await createDatabase(), { on }, { 'saga.consumer.handler-timeout': '1h' });
+    const shop = await openRecorder(await createAppDatabase(), { on }, { 'saga.consumer.handler-timeout': '1h' });
     await shop.publish(range(20).map((n) => began(n, 'hang')));
     shop.start();
     await expect.poll(() => hanging.size).toBeGreaterThanOrEqual(3);
@@ -29,7 +29,7 @@ describeServer('retries of saga handlers', () => {
     const on = async (_, ctx) => {
       if (ctx.attempt === 1) throw new Error('down');
     };
-    const shop = await openRecorder(await createDatabase(), { on }, { 'saga.consumer.concurrency-limit': 1 });
+    const shop = await openRecorder(await createAppDatabase(), { on }, { 'saga.consumer.concurrency-limit': 1 });
     await shop.publish([began('a'), began('b')]);
 
     await shop.drain();

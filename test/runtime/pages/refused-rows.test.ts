@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { defineApp, event, saga } from '../../../lib/index.js';
 import { DATA_API_URL } from '../../support/aws/data-api.js';
 import { useAws } from '../../support/aws/use-aws.js';
-import { byDialect, createDatabase, describePostgres, describeServer } from '../../support/database.js';
+import { byDialect, createAppDatabase, describePostgres, describeServer } from '../../support/database.js';
 import { open, openLoops, openRecorder, range, undelivered } from '../../support/engine.js';
 import { began, Do, noted } from '../../support/recorder.js';
 
@@ -15,7 +15,7 @@ const deadLetters = async (db) => (await undelivered(db)).filter(({ status }) =>
 const named = { attempts: 2, error: expect.stringContaining('no_poison') };
 
 async function setUp(ddl, hooks = {}, more = {}) {
-  const db = await createDatabase();
+  const db = await createAppDatabase();
   const shop = await openRecorder(db, hooks, { 'saga.consumer': { ...settings['saga.consumer'], ...more } });
   for (const statement of [ddl].flat()) await db.runScript(statement);
   const deliver = (...events) => shop.publish(events).then(() => shop.drain());

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { partitionOf } from '../../../lib/delivery/partition.js';
 import { NonRetryableError } from '../../../lib/index.js';
 import { Retention } from '../../../lib/runtime/retention/retention.js';
-import { createDatabase, describeServer } from '../../support/database.js';
+import { createAppDatabase, describeServer } from '../../support/database.js';
 import { openLoops, openRecorder, range, skips } from '../../support/engine.js';
 import { began, closed, Do, noted, opened } from '../../support/recorder.js';
 
@@ -24,7 +24,7 @@ const column = async (db, sql) => (await db.query(sql)).map((row) => Object.valu
 
 describeServer('retention', () => {
   it('removes ended instances with their history, and read captures, but nothing that is still needed', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const fail = () => Promise.reject(new NonRetryableError('no'));
     const on = (note, ctx) => (note === 'bad' ? fail() : note === 'send' && ctx.send(Do({ note })));
     const settings = { 'saga.consumer': { 'error-handler': 'dead-letter-key', 'start-timeout': 0 } };
@@ -59,7 +59,7 @@ describeServer('retention', () => {
   });
 
   it('keeps the record of a late event until every partition has read past it, so a deploy cannot repeat it', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, { afterEnd: true });
     await app.publish([began(1), closed(1), began(2), closed(2)]);
     await app.drain();
@@ -80,7 +80,7 @@ describeServer('retention', () => {
   });
 
   it('keeps what has not yet aged, and everything with forever', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db);
     await app.publish([began('k'), closed('k')]);
     await app.drain();
@@ -90,7 +90,7 @@ describeServer('retention', () => {
   });
 
   it('Retention eats unread work: an unread event and an unsent command survive it', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const ran = [];
     const app = await openRecorder(db, {
       on: (note, ctx) => note === 'send' && ctx.send(Do({ note })),
@@ -110,7 +110,7 @@ describeServer('retention', () => {
   });
 
   it('Retention revives a saga: a duplicate start that arrives during a pause does not start it again', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db);
     await app.publish([began('k'), closed('k')]);
     await app.drain();

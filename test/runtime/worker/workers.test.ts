@@ -2,7 +2,7 @@ import pg from 'pg';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { partitionOf } from '../../../lib/delivery/partition.js';
 import { openEngine } from '../../../lib/runtime/startup/open-engine.js';
-import { byDialect, createDatabase, describeServer, startServer } from '../../support/database.js';
+import { byDialect, createAppDatabase, describeServer, startServer } from '../../support/database.js';
 import { gate, openLoops, openRecorder, range, undelivered } from '../../support/engine.js';
 import { Added, began, Do, noted, recorderApp } from '../../support/recorder.js';
 
@@ -21,7 +21,7 @@ function smallPool(url) {
 
 describeServer('workers', () => {
   it('share partitions evenly, and hand them over on a join and a clean exit without waiting for a lease', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const app = await openRecorder(db, {}, { 'saga.consumer.lease-timeout': '10m' });
     const first = app.start();
     await expect.poll(() => shares(db)).toEqual([16]);
@@ -39,7 +39,7 @@ describeServer('workers', () => {
   });
 
   it('look again soon while their share is on its way, and no sooner than usual once it has come', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer': { 'polling.interval': '1h', 'lease-timeout': '10m' } };
     const app = recorderApp();
     const first = await openLoops(db, app, settings, 'first');
@@ -55,7 +55,7 @@ describeServer('workers', () => {
   });
 
   it('take over from a dead owner at full speed, with one record for the page and none for each message', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer.partitions': 1 };
     const app = await openRecorder(db, {}, settings);
     await app.publish(range(100).map((id) => began(id)));
@@ -74,7 +74,7 @@ describeServer('workers', () => {
   });
 
   it('commit as they search a dead owner’s partitions, and stop searching after one page of events', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const on = () => new Promise((resolve) => setTimeout(resolve, 40));
     const settings = { 'saga.consumer': { 'polling.batch-size': 50, partitions: 1 } };
     const app = await openRecorder(db, { on }, settings);
@@ -93,7 +93,7 @@ describeServer('workers', () => {
   });
 
   it('read a backlog about twice, not once for each partition, when partitions stand far apart', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const settings = { 'saga.consumer.polling.batch-size': 10 };
     const app = await openRecorder(db, {}, settings);
     await app.publish(range(480).map((id) => began(id)));
@@ -110,7 +110,7 @@ describeServer('workers', () => {
   });
 
   it('give everything to one serial worker with single-owner, and then to a spare', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     let [inFlight, most] = [0, 0];
     async function on() {
       most = Math.max(most, ++inFlight);
@@ -132,7 +132,7 @@ describeServer('workers', () => {
   });
 
   it('keep a partition until its slow handler is done', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const slow = gate();
     let runs = 0;
     const app = await openRecorder(db, { on: () => ++runs && slow.pass() }, { 'saga.consumer.partitions': 2 });
@@ -153,7 +153,7 @@ describeServer('workers', () => {
   });
 
   it('Pool runs dry: ten failures inside transactions leave a pool of 2 whole', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const pool = smallPool(db.url);
     const app = recorderApp({ app: { store: (builtIn) => builtIn } });
     const { settle } = await openLoops(pool, app);
@@ -174,7 +174,7 @@ describeServer('workers', () => {
   });
 
   it('work on a pool of 2 while a command holds its transaction, and leave the pool open', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const pool = smallPool(db.url);
     const slow = gate();
     const on = (note, ctx) => note === 'began' && ctx.send(Do({ note }));
@@ -227,7 +227,7 @@ describeServer('workers', () => {
 
 describeServer('generations', () => {
   it('rise when workers start, not on connect, and an older one returns only by a deploy', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const generation = async () => (await db.query('select generation from sagaline_consumers'))[0].generation;
     const v1 = await openRecorder(db);
     const v2 = await openRecorder(db, { handlesAdded: true });
@@ -247,7 +247,7 @@ describeServer('generations', () => {
   });
 
   it('let an older one commit nothing and spend no attempt, even in the middle of a page or a command', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const [applying, running] = [gate(), gate()];
     const on = (note, ctx) =>
       note === 'began' ? ctx.send(Do({ note })) : applying.pass().then(() => Promise.reject(new Error('old')));
@@ -277,7 +277,7 @@ describeServer('generations', () => {
   });
 
   it('deliver nothing twice when partitions stood at different checkpoints', async () => {
-    const db = await createDatabase();
+    const db = await createAppDatabase();
     const v1 = await openRecorder(db);
     await v1.publish(range(100).map((id) => began(id)));
     const half = await openLoops(db, v1.app);
