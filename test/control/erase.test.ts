@@ -379,6 +379,31 @@ describeServer("an erasure, in an app's own store, that races", () => {
     expect(await shop.tablesWith('SECRET-A')).toEqual([]);
   });
 
+  test('with a step after its first look at the instance begins again, with two looks each time', async () => {
+    let afterFind: (() => Promise<unknown>) | undefined;
+    const versions = [];
+    const store = (builtIn) => ({
+      ...builtIn,
+      async find(...args) {
+        const [found, then] = [await builtIn.find(...args), afterFind];
+        afterFind = undefined;
+        await then?.();
+        versions.push(found?.version);
+        return found;
+      },
+    });
+    const shop = await openCustomers({ store });
+    await shop.deliver(of('Joined', 'ann.1', 'S', 'end'));
+    afterFind = async () => {
+      await shop.deliver(of('Joined', 'ann.2', 'S', 'end'));
+      versions.length = 0;
+    };
+
+    expect((await shop.erase('ann')).erased).toMatchObject({ instances: 1, steps: 2 });
+
+    expect(versions.map((version) => version - versions[0])).toEqual([0, 1, 1, 1]);
+  });
+
   test('with a page that found the instance ended has that page run again', async () => {
     const shop = await openRace();
     await shop.deliver(of('Joined', 'ann.1', 'S', 'end'));
