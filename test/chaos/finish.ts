@@ -1,7 +1,7 @@
 import type { Outcome } from './round.js';
 
 /** Prints a round's outcome, and fails the process if a rule was broken. */
-export function finish({ violations, ...outcome }: Outcome, more?: object): void {
+export function finish({ violations, ...outcome }: Pick<Outcome, 'seed' | 'violations'>, more?: object): void {
   const rules = {};
   for (const { rule } of violations) rules[rule] = (rules[rule] ?? 0) + 1;
   console.log(JSON.stringify({ ...outcome, ...more, violations: rules }, null, 2));

@@ -48,9 +48,10 @@ withCommon(program.command('round', { isDefault: true }))
   .option('--restarts <factor>', 'scales how often the faults come that start processes anew', number, 1)
   .option('--call-faults <n>', "of each worker's calls to the database, each second", number, DEFAULTS.callFaults)
   .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(FAULTS)))
+  .option('--until <rules...>', 'end as soon as one of these is seen to be broken, without waiting for the checker')
   .option('--lambda', 'work with the Lambda functions over the Data API, rehearsed locally')
   .option('--on-demand', 'the same, with the stack on demand')
-  .action(async ({ only, lambda, onDemand, ...flags }) => {
+  .action(async ({ only, until, lambda, onDemand, ...flags }) => {
     console.error(`Seed ${flags.seed}`);
     const outcome = await playRound({
       ...DEFAULTS,
@@ -59,6 +60,11 @@ withCommon(program.command('round', { isDefault: true }))
       ...(onDemand && (await import('./functions.js')).ON_DEMAND),
       ...(only && { faultNames: only }),
       onProgress: console.error,
+      onViolation(violation) {
+        if (!until?.includes(violation.rule)) return;
+        finish({ seed: flags.seed, violations: [violation] });
+        process.exit();
+      },
     });
     finish(outcome);
   });

@@ -331,19 +331,24 @@ export async function cut(root: string, [file, text, replacement]: Safeguard['cu
   return parts.join(replacement);
 }
 
-/** Gives what the checker found, if it found what it should. */
-async function playWithout(name: string): Promise<string | undefined> {
-  const { cuts, faults, flags, breaks } = SAFEGUARDS[name];
+async function copyCode(): Promise<string> {
   const cwd = await mkdtemp(join(tmpdir(), 'sagaline-safeguard-'));
+  for (const path of ['lib', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
+    await cp(join(ROOT, path), join(cwd, path), { recursive: true });
+  await symlink(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
+  return cwd;
+}
+
+/** Gives what the checker found, if it found what it should. It leaves the copy in `cwd` as it was. */
+async function playWithout(name: string, cwd: string): Promise<string | undefined> {
+  const { cuts, faults, flags, breaks } = SAFEGUARDS[name];
+  const whole = await Promise.all(cuts.map(([file]) => readFile(join(cwd, file))));
   try {
-    for (const path of ['lib', 'sql', 'scripts', 'test', 'package.json', 'tsconfig.json'])
-      await cp(join(ROOT, path), join(cwd, path), { recursive: true });
-    await symlink(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
     for (const each of cuts) await writeFile(join(cwd, each[0]), await cut(cwd, each));
 
     for (const seed of SEEDS) {
       const options = Object.entries({ seed, ...FLAGS, ...flags }).map(([flag, value]) => `--${flag}=${value}`);
-      const args = ['run', '--silent', 'chaos', '--', ...options, '--only', ...faults];
+      const args = ['run', '--silent', 'chaos', '--', ...options, '--until', ...breaks, '--only', ...faults];
       const { stdout, stderr } = await run('npm', args, { cwd }).catch((failed) => failed);
       if (!stdout) throw new Error(`The round did not finish:\n${stderr}`);
       const { violations } = JSON.parse(stdout);
@@ -352,7 +357,7 @@ async function playWithout(name: string): Promise<string | undefined> {
     }
     return undefined;
   } finally {
-    await rm(cwd, { recursive: true });
+    for (const [index, [file]] of cuts.entries()) await writeFile(join(cwd, file), whole[index]);
   }
 }
 
@@ -368,11 +373,15 @@ export async function removeSafeguards(
   let isAllNoticed = true;
   const left = (names.length > 0 ? names : known).values();
   async function playRest(): Promise<void> {
+    // One copy for many rounds, since tsx keeps what it has compiled by path.
+    const cwd = await copyCode();
     for (const name of left) {
-      const found = await playWithout(name);
-      log(`${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'}`);
+      const startedAt = Date.now();
+      const found = await playWithout(name, cwd).catch((error) => void log(`${name}: ${error.message}`));
+      log(`${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'} after ${Math.round((Date.now() - startedAt) / 1000)} s`);
       isAllNoticed &&= found !== undefined;
     }
+    await rm(cwd, { recursive: true });
   }
   await Promise.all(Array.from({ length: Math.max(1, atOnce) }, playRest));
   return isAllNoticed;

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -34,6 +35,8 @@ export interface StageOptions {
   /** Of Sagaline. It creates the schema, and the operator and the first producers and workers use it. */
   readonly version?: Version;
   onProgress?(line: string): void;
+  /** Is told of those that are seen before the checker runs. */
+  onViolation?(violation: Violation): void;
 }
 
 type Counts = Record<string, number>;
@@ -69,6 +72,7 @@ export class Stage {
 
   async open(): Promise<void> {
     this.folder = await mkdtemp(join(tmpdir(), 'sagaline-chaos-'));
+    process.once('exit', () => rmSync(this.folder, { recursive: true, force: true }));
     await writeFile(this.#deathsFile, '');
     await mkdir(this.#providerFolder);
     this.provider = new Provider(this.#providerFolder);
@@ -177,5 +181,6 @@ export class Stage {
 
   violate(rule: Rule, text: string): void {
     if (this.violations.push({ rule, text }) <= MAX_TOLD) this.options.onProgress?.(`VIOLATION ${rule}: ${text}`);
+    this.options.onViolation?.({ rule, text });
   }
 }
