@@ -31,7 +31,7 @@ interface Fault<Target = never> {
   strike(target: Target, scene: Scene): Promise<unknown>;
 }
 
-const FLEET_SIZES = { fewest: 2, most: 4 };
+const FEWEST_WORKERS = 2;
 /** Far more saves than can be under way at once. Counting from the first would take longer with each pause. */
 const RECENT_SAVES = 50_000;
 
@@ -96,13 +96,13 @@ export const FAULTS = {
   'worker frozen in a saga handler': inHandler(3, 'saga'),
   'worker frozen in a command handler': inHandler(3, 'command'),
   'worker leaves': onWorker(5, async ({ child }, { fleet, stage }) => {
-    fleet.size = Math.max(FLEET_SIZES.fewest, fleet.size - 1);
+    fleet.size = Math.max(FEWEST_WORKERS, fleet.size - 1);
     child.kill('SIGTERM');
     await stage.until('a worker to leave', () => child.exitCode !== null || child.signalCode !== null);
   }),
   'worker joins': {
     weight: 5,
-    targets: ({ fleet }) => (fleet.size < FLEET_SIZES.most ? ['fleet'] : []),
+    targets: ({ fleet, stage }) => (fleet.size <= stage.options.workers ? ['fleet'] : []),
     strike: async (_, { fleet }) => fleet.size++,
   },
   'connections cut': onWorker(10, async ({ link }) => link.cut()),

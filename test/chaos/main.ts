@@ -13,8 +13,8 @@ function number(text: string): number {
   throw new InvalidArgumentError('Give a number, 0 or more.');
 }
 
-function withTiming({ pollingInterval, leaseTimeout, ...flags }) {
-  return { ...flags, timing: { ...DEFAULTS.timing, pollingInterval, leaseTimeout } };
+function withTiming({ pollingInterval, leaseTimeout, retention, ...flags }) {
+  return { ...flags, timing: { ...DEFAULTS.timing, pollingInterval, leaseTimeout, retention } };
 }
 
 const program = new Command('npm run chaos --').description(
@@ -25,6 +25,7 @@ const withCommon = (command: Command): Command =>
     .option('--seed <n>', 'decides the workload and the faults', number, randomInt(2 ** 31))
     .option('--polling-interval <ms>', 'of the workers', number, DEFAULTS.timing.pollingInterval)
     .option('--lease-timeout <ms>', 'of the workers', number, DEFAULTS.timing.leaseTimeout)
+    .option('--retention <ms>', 'of ended instances and captured events', number, DEFAULTS.timing.retention)
     .addOption(new Option('--dialect <name>').choices(Object.keys(DIALECTS)).default(DEFAULTS.dialect));
 
 withCommon(program.command('round', { isDefault: true }))
@@ -43,6 +44,7 @@ withCommon(program.command('round', { isDefault: true }))
   .option('--quick <share>', 'of plain events that send two quick commands', number, DEFAULTS.quick)
   .option('--abandoned <share>', 'of the lively instances that never end', number, DEFAULTS.abandoned)
   .option('--own-stores <share>', "of workers that save through the app's own store", number, DEFAULTS.ownStores)
+  .option('--workers <n>', 'how many at first; one more may join', number, DEFAULTS.workers)
   .option('--slots <n>', "each worker's commands.concurrency-limit", number)
   .option('--fault-interval <ms>', 'the mean time between faults', number, DEFAULTS.faultInterval)
   .option('--restarts <factor>', 'scales how often the faults come that start processes anew', number, 1)

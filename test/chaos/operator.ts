@@ -35,11 +35,11 @@ async function attendToFailures(stage: Stage): Promise<void> {
 }
 
 /** Deals with what only an operator can move, and with nothing else, so that it hides no work that is stuck. */
-export async function attend(stage: Stage, random: Random): Promise<void> {
+export async function attend(stage: Stage, random: Random, stopped: readonly string[]): Promise<void> {
   // The app without trips is for the first release too, which has no selections.
   if (stage.options.trips > 0 && random.chance(0.5)) await attendToFailures(stage);
   for (const type of SAGA_TYPES) {
-    const { halt } = await stage.call('consumer', { type });
+    const halt = stopped.includes(type) ? (await stage.call('consumer', { type })).halt : null;
     const { items } = await stage.call('undelivered', { type, status: 'dead-lettered' });
     for (const { messageId, sagaId, error } of halt ? [halt, ...items] : items) {
       stage.count('conditions', halt?.messageId === messageId ? 'halts' : 'dead-lettered messages');

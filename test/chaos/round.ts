@@ -59,6 +59,7 @@ export const DEFAULTS: Omit<RoundOptions, 'seed'> = {
   timing: TIMING,
   ownStores: 0.25,
   hasQueue: true,
+  workers: 3,
   rate: 200,
   lively: 0.5,
   abandoned: 0.5,
@@ -150,21 +151,25 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
   const seconds = (): number => Math.round((Date.now() - startedAt) / 1000);
   const tell = (line: string): void => options.onProgress?.(`${seconds()} s: ${line}`);
   const stage = new Stage({ ...options, onProgress: tell });
-  const fleet = options.openFleet?.(stage) ?? new Fleet(stage, 3);
+  const fleet = options.openFleet?.(stage) ?? new Fleet(stage, options.workers);
   const producers = new Producers(stage, options);
   const scene = { stage, fleet, producers, random: stage.random.fork() };
+  const beat = options.timing.pollingInterval * 6;
+  let stopped: string[] = [];
   let isAttending = true;
   let background: Promise<void>[] = [];
 
   async function keepAttending(): Promise<void> {
     const random = new Random(options.seed);
-    for (; isAttending; await sleep(options.timing.pollingInterval * 6)) await attend(stage, random);
+    for (; isAttending; await sleep(beat)) await attend(stage, random, stopped);
   }
 
   async function watchBacklog(): Promise<void> {
     const { witness } = stage;
-    for (let [movedAt, toldAt] = [Date.now(), Date.now()]; isAttending; await sleep(1000)) {
-      const lag = Math.max(...(await stage.call('sagas', {})).items.map(({ lag }) => lag));
+    for (let [movedAt, toldAt] = [Date.now(), Date.now()]; isAttending; await sleep(beat)) {
+      const { items } = await stage.call('sagas', {});
+      stopped = items.filter(({ state }) => state !== 'running').map(({ type }) => type);
+      const lag = Math.max(...items.map(({ lag }) => lag));
       const pending = await stage.persist(() => witness.countCommands());
       const backlog = lag + pending * COMMAND_WEIGHT;
       if (producers.backlog !== backlog || backlog === 0) movedAt = Date.now();

@@ -378,7 +378,9 @@ export async function removeSafeguards(
     for (const name of left) {
       const startedAt = Date.now();
       const found = await playWithout(name, cwd).catch((error) => void log(`${name}: ${error.message}`));
-      log(`${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'} after ${Math.round((Date.now() - startedAt) / 1000)} s`);
+      log(
+        `${name}: ${found ? `noticed (${found})` : 'NOT NOTICED'} after ${Math.round((Date.now() - startedAt) / 1000)} s`,
+      );
       isAllNoticed &&= found !== undefined;
     }
     await rm(cwd, { recursive: true });

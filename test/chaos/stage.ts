@@ -28,6 +28,8 @@ export interface StageOptions {
   /** The share of workers that save through the app's own store. */
   readonly ownStores: number;
   readonly hasQueue: boolean;
+  /** How many at first. One more may join, and all but two may leave. */
+  readonly workers: number;
   /** How many command handlers a worker runs at once. */
   readonly slots?: number;
   /** The share of lively instances that send legs. With 0, the app has only what the first release can run. */

@@ -35,8 +35,8 @@ const TRIP_OPS: Partial<Record<Op, number>> = { reserve: 10, compensate: 7, forg
 const LEG_OPS: Record<Leg['op'], number> = { none: 70, flaky: 12, refused: 7, broken: 5, later: 5, 'later-for-all': 1 };
 
 const QUICK: Record<QuickOp, number> = {
-  'quick-writes': 200,
-  'quick-replies': 560,
+  'quick-writes': 130,
+  'quick-replies': 630,
   'quick-mixed': 220,
   'quick-pooled': 16,
   'quick-clashes': 2,

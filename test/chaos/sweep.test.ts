@@ -25,7 +25,13 @@ describePostgres('a fault in each call of a short run, in turn', () => {
   test.each(cases)('%s, with the %s store', { timeout: 600_000 }, async (kind: Sweep['kind'], stores) => {
     const runs = await sweep({ kind, steps: STEPS, play, hasOwnStore: stores === 'own' });
 
-    const counts = { 'events applied': 6, 'commands booked': 2, 'commands compensated': 1, 'deadlines fired': 1 };
+    const counts = {
+      'events applied': 6,
+      'events published by handlers': 2,
+      'commands booked': 2,
+      'commands compensated': 1,
+      'deadlines fired': 1,
+    };
     expect(runs).toEqual(runs.map(() => counts));
     expect(runs.length).toBeGreaterThan(40);
   });

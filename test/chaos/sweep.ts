@@ -9,7 +9,7 @@ import { openEngine } from '../../lib/runtime/startup/open-engine.js';
 import { register } from '../../lib/runtime/startup/register.js';
 import { openDriver } from '../../lib/storage/drivers/open-driver.js';
 import { isTransient } from '../../lib/storage/errors.js';
-import { createDatabase } from '../support/database.js';
+import { createAppDatabase } from '../support/database.js';
 import { type Build, chaosApp, producerApp } from './app.js';
 import { check } from './checker.js';
 import { DIALECTS } from './dialect.js';
@@ -45,7 +45,7 @@ export interface Sweep extends Partial<Build> {
 /** Plays the story with the fault in its first call, then in its second, until a run has no such call. Gives each run's counts. */
 export async function sweep({ kind, steps, play, ...build }: Sweep): Promise<Verdict['counts'][]> {
   const dialect = DIALECTS.postgres;
-  const { url } = await createDatabase();
+  const { url } = await createAppDatabase();
   const app = chaosApp({ release: 0, hasOwnStore: false, timing, book: dialect.book, ...build });
   const clean = await openEngine(app, { database: url, intent: 'work' });
   const generations = await register(clean, 'work');
