@@ -9,7 +9,7 @@ import { bank, type Replies } from '../workers/bank.js';
 import { BOOK, batches, bookedOnce, EVENT_TYPES, LEDGER, range, transferAt } from '../workload.js';
 import { deploy } from './deploy.js';
 
-const TRANSFERS = 500;
+const TRANSFERS = 300;
 const TARGETS: Record<Replies, number> = { write: 9, only: 2 };
 /** SQS's limit. */
 const BATCH = 10;
@@ -41,9 +41,11 @@ async function measure(outdir: string, replies: Replies, mode: SagalineProps['mo
       }));
       await rehearsal.aws.sqs.call('SendMessageBatch', { QueueUrl: rehearsal.queueUrl('IngressQueue'), Entries });
     }
+    const startedAt = performance.now();
     rehearsal.startTriggers();
     await untilEnded(TRANSFERS);
     rehearsal.intercept = undefined;
+    const seconds = Math.round((performance.now() - startedAt) / 1000);
 
     const endState = {
       ...bookedOnce(replies === 'write' ? TRANSFERS : 0),
@@ -58,7 +60,9 @@ async function measure(outdir: string, replies: Replies, mode: SagalineProps['mo
 
     const each = [...counts.values()].reduce((sum, calls) => sum + calls) / TRANSFERS;
     const verdict = `at most ${TARGETS[replies]}: ${each <= TARGETS[replies] ? 'met' : 'missed'}`;
-    console.log(`\n${replies}, ${mode}: ${each.toFixed(2)} calls a transfer (${verdict}). For all ${TRANSFERS}:`);
+    console.log(
+      `\n${replies}, ${mode}: ${each.toFixed(2)} calls a transfer (${verdict}). For all ${TRANSFERS}, in ${seconds} s:`,
+    );
     for (const name of [...counts.keys()].sort()) console.log(`${counts.get(name)}`.padStart(6), name);
   } finally {
     await close();

@@ -31,12 +31,19 @@ export class LaneClaims {
     this.#paces.set(group, took);
   }
 
-  /** Claims a lane's first command, to start in `slot`, which the group is waiting for. Null if no time is left by then. */
-  async claim(lane: Lane, group: string, slot: Promise<void>): Promise<LaneClaimed | null> {
+  /** Waits for a slot of `group`, and claims a lane's first command. The slot stays taken if there is one. Null if no time is left. */
+  async claim(lane: Lane, group: string): Promise<LaneClaimed | null> {
+    const slot = this.#slots.wait(group);
     const likelyWait = ((this.#paces.get(group) ?? Infinity) * this.#slots.waiting) / this.#slots.size;
-    const ahead = likelyWait < MAX_WAIT / 2 && this.#hasTime() && (await this.#claimAhead(lane, slot));
-    await slot;
-    return ahead || (this.#hasTime() ? this.#claimWithOthers(lane) : null);
+    let claimed: LaneClaimed | null = null;
+    try {
+      if (likelyWait < MAX_WAIT / 2 && this.#hasTime()) claimed = await this.#claimAhead(lane, slot);
+      await slot;
+      if (this.#hasTime()) claimed ??= await this.#claimWithOthers(lane);
+      return claimed;
+    } finally {
+      if (!claimed?.commands.length) void slot.then(() => this.#slots.release(group));
+    }
   }
 
   /** Null if it has given the command back, because the slot is late or the command may no longer start. */

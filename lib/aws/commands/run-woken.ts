@@ -99,29 +99,28 @@ export class WokenBatch {
     // The next command is claimed here, not woken through the queue: Lambda stops a long chain of such messages as recursion.
     for (let next: string | null | undefined = type, isFirst = true; typeof next === 'string'; isFirst = false) {
       const group = groupOf(this.#engine.app, next);
-      const slot = this.#slots.wait(group);
-      try {
-        const claimed = await this.#lanes.claim({ sagaType, sagaId, lane }, group, slot);
-        if (!claimed) return !isFirst;
-        const { commands, nextType } = claimed;
-        const [command] = commands;
-        if (!command && nextType) this.#runGroup(groupOf(this.#engine.app, nextType));
-        if (command) await this.#runCommand(command);
-        next = command && nextType;
-      } finally {
-        await slot;
-        this.#slots.release(group);
-      }
+      const claimed = await this.#lanes.claim({ sagaType, sagaId, lane }, group);
+      if (!claimed) return !isFirst;
+      const { commands, nextType } = claimed;
+      const [command] = commands;
+      if (!command && nextType) this.#runGroup(groupOf(this.#engine.app, nextType));
+      if (command) await this.#runCommand(command, group);
+      next = command && nextType;
     }
     return true;
   }
 
-  async #runCommand(command: ClaimedCommand): Promise<void> {
+  /** Runs a command in a slot that `group` has taken, and frees the slot. */
+  async #runCommand(command: ClaimedCommand, group: string): Promise<void> {
     const startedAt = performance.now();
+    const freeSlot = (): void => {
+      if (!this.#startedAt.delete(command)) return;
+      this.#lanes.notePace(group, performance.now() - startedAt);
+      this.#slots.release(group);
+    };
     this.#startedAt.set(command, startedAt);
-    await this.#claims.run(command, this.#budget.signal);
-    this.#lanes.notePace(groupOf(this.#engine.app, command.type), performance.now() - startedAt);
-    this.#startedAt.delete(command);
+    await this.#claims.run(command, this.#budget.signal, freeSlot);
+    freeSlot();
     this.#onRun();
   }
 
@@ -134,10 +133,7 @@ export class WokenBatch {
       signal: this.#budget.signal,
       pollingInterval: this.#claims.pollingInterval,
       hasTime: () => this.#hasTime(),
-      start: async (command) => {
-        await this.#runCommand(command);
-        this.#slots.release(group);
-      },
+      start: (command) => this.#runCommand(command, group),
     });
     this.#addExtra(run.finally(() => this.#startedAt.delete(group)));
   }

@@ -24,7 +24,7 @@ async function start(pace: number) {
   const time = { isLeft: true };
   new LaneClaims(engine, claims, slots, () => true).notePace('psp', pace);
   const lanes = new LaneClaims(engine, claims, slots, () => time.isLeft);
-  const all = ids.map((sagaId) => lanes.claim({ sagaType: 'order', sagaId, lane: null }, 'psp', slots.wait('psp')));
+  const all = ids.map((sagaId) => lanes.claim({ sagaType: 'order', sagaId, lane: null }, 'psp'));
   await Promise.all(all.slice(0, SLOTS));
   return {
     claims,
