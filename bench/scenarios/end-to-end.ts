@@ -50,7 +50,7 @@ function dbosOf(scenario: string, isDelayed: boolean): Run {
   };
 }
 
-const [writes, onlyReplies, floor] = runsOf('end-to-end', { factor: 0.25 });
+const [writes, onlyReplies, floor] = runsOf('end-to-end', { factor: 0.5 });
 const dbos = dbosOf('end-to-end', false);
 
 export const endToEnd: Scenario = {

@@ -11,7 +11,7 @@ import type { SendAsPg } from '../../storage/drivers/pg-query.js';
 import { type Control, mayWrite, readControl } from '../../storage/drivers/postgres-text.js';
 import type { EndTurn } from '../../storage/drivers/turns.js';
 import { isRefusedRow, lacksObjectOrGrant, StaleError } from '../../storage/errors.js';
-import type { ClaimedCommand, Settlement, Success } from '../../storage/port/outbox.js';
+import type { ClaimedCommand, Settlement } from '../../storage/port/outbox.js';
 import type { OpenStorageTransaction } from '../../storage/port/storage.js';
 import type { Engine } from '../engine/engine.js';
 import { messageFields } from '../engine/log.js';
@@ -20,6 +20,7 @@ import { timeoutError } from '../engine/timeout.js';
 import { HandlerClock } from './handler-clock.js';
 import { connectionTurns, takeAll } from './handler-connections.js';
 import { Savepoints } from './savepoints.js';
+import type { Settlements } from './settlements.js';
 import { TrackedPromise } from './tracked-promise.js';
 
 /** The database ends a handler's transaction this long after the handler's own timeout, in case the process is frozen. */
@@ -198,15 +199,15 @@ export class CommandWork {
     this.#savepoints?.check();
   }
 
-  /** `settleWithOthers` is for a handler that never touched the database. */
-  async commit(generation: number, settleWithOthers: (success: Success) => Promise<void>): Promise<void> {
+  /** `settlements` takes the success of a handler that never touched the database. */
+  async commit(generation: number, settlements: Settlements): Promise<void> {
     const { wakeups } = this.#engine;
     const { seq, claim, sagaType } = this.#command;
     const tx = await this.#tx;
     let isSettled = false;
     try {
       if (tx) await tx.settleCommand(this.#command, generation, this.#settlement, true);
-      else await settleWithOthers({ seq, claim, sagaType, generation, events: this.#published });
+      else await settlements.store({ seq, claim, sagaType, generation, events: this.#published });
       isSettled = true;
       await tx?.commit();
     } catch (error) {

@@ -1,4 +1,5 @@
 import { groupOf, groupsOf } from '../../definition/groups.js';
+import { slotsForOneGroup } from '../../delivery/slots.js';
 import { type EndTurn, Turns } from '../../storage/drivers/turns.js';
 import type { Storage } from '../../storage/port/storage.js';
 import type { Engine } from '../engine/engine.js';
@@ -13,7 +14,7 @@ const sharesOf = new WeakMap<Storage, Shares>();
 /** As with slots, one group of several never holds them all, or its slow handlers would stop every other. */
 function divide({ app, storage: { handlerConnections } }: Engine): Shares {
   const groups = [...groupsOf(app).keys()];
-  const each = Math.max(1, handlerConnections - Number(groups.length > 1));
+  const each = slotsForOneGroup(handlerConnections, groups.length);
   return { all: new Turns(handlerConnections), byGroup: new Map(groups.map((name) => [name, new Turns(each)])) };
 }
 

@@ -81,7 +81,7 @@ export class HeldClaims {
 
   /**
    * Runs a claimed command to the end of its claim. Never throws.
-   * `freeSlot` may be called before that, once, when all that is left is to store a success together with others.
+   * `freeSlot` may be called before that, once, when all that is left is to store a success.
    */
   async run(command: ClaimedCommand, stop: AbortSignal, freeSlot = (): void => {}): Promise<void> {
     await new CommandRun(this.#engine, command, {
@@ -89,7 +89,8 @@ export class HeldClaims {
       stop,
       view: this.view,
       askedAt: this.#held.get(command) ?? 0,
-      settleWithOthers: (success) => this.#settlements.store(success, freeSlot),
+      settlements: this.#settlements,
+      freeSlot,
     }).run();
     this.#held.delete(command);
     this.view.noteEnd(groupOf(this.#engine.app, command.type));

@@ -7,7 +7,7 @@ import { groupOf, groupOfHandler } from '../../definition/groups.js';
 import { ISOLATED_FROM, precautionFor } from '../../delivery/failure.js';
 import { UnfitCommandError } from '../../delivery/unfit-command.js';
 import type { RetrySettings, Settings } from '../../settings/settings.js';
-import type { ClaimedCommand, RunRecord, Success } from '../../storage/port/outbox.js';
+import type { ClaimedCommand, RunRecord } from '../../storage/port/outbox.js';
 import { isGateOpen, noteInFlight, runIsolated, whenGateOpens } from '../crashes/isolation.js';
 import { watchForStrayErrors } from '../crashes/stray-errors.js';
 import type { Engine } from '../engine/engine.js';
@@ -19,6 +19,7 @@ import { CommandClaim } from './command-claim.js';
 import { type Attempt, CommandOutcome } from './command-outcome.js';
 import { CommandWork } from './command-work.js';
 import type { GroupView } from './group-view.js';
+import type { Settlements } from './settlements.js';
 
 /** How long a stopping worker waits for a handler that it has told to abort. Longer lets more finish, and slows a deploy. */
 const STOP_GRACE = 3000;
@@ -61,7 +62,8 @@ export interface RunTerms {
   readonly view: GroupView;
   /** When its claim was asked for. */
   readonly askedAt: number;
-  settleWithOthers(success: Success): Promise<void>;
+  readonly settlements: Settlements;
+  freeSlot(): void;
 }
 
 /** One claimed command, from its handler to the end of its claim. */
@@ -75,16 +77,18 @@ export class CommandRun {
   readonly #claim: CommandClaim;
   readonly #view: GroupView;
   readonly #askedAt: number;
-  readonly #settleWithOthers: RunTerms['settleWithOthers'];
+  readonly #settlements: Settlements;
+  readonly #freeSlot: () => void;
   #hasStarted = false;
-  #hasReported = false;
+  #hasFreedSlot = false;
 
   constructor(
     engine: Engine,
     command: ClaimedCommand,
-    { generation, stop, view, askedAt, settleWithOthers }: RunTerms,
+    { generation, stop, view, askedAt, settlements, freeSlot }: RunTerms,
   ) {
-    this.#settleWithOthers = settleWithOthers;
+    this.#settlements = settlements;
+    this.#freeSlot = freeSlot;
     this.#view = view;
     this.#askedAt = askedAt;
     this.#engine = engine;
@@ -128,15 +132,19 @@ export class CommandRun {
       const outcome = new CommandOutcome(this.#engine, this.#command, this.#claim, this.#policy.retry, this.#view);
       return outcome.store(attempt === 'stopped' && !this.#hasStarted ? 'unstarted' : attempt);
     }
-    if (!this.#hasReported) await this.#view.reportSuccess(this.#group);
+    if (!this.#hasFreedSlot) await this.#view.reportSuccess(this.#group);
     await commandMoved(this.#engine, this.#command.type);
   }
 
-  /** The breaker hears first, or the failure of the slot's next command could reach it before this success. */
-  async #succeed(success: Success): Promise<void> {
-    this.#hasReported = true;
-    await this.#view.reportSuccess(this.#group);
-    return this.#settleWithOthers(success);
+  /**
+   * Lets the next handler start while this success is stored. A limit of 1 means one command at a time, to its end.
+   * A breaker that has counted failures must hear of this success before the next command's outcome.
+   */
+  #freeSlotEarly(): void {
+    const isSerial = this.#engine.settings.commands.concurrencyLimit === 1;
+    if (isSerial || this.#settlements.isFull || this.#view.hasFailures(this.#group)) return;
+    this.#hasFreedSlot = true;
+    this.#freeSlot();
   }
 
   #together(record?: RunRecord): Promise<Attempt> {
@@ -190,7 +198,8 @@ export class CommandRun {
     stop.addEventListener('abort', onStop);
     try {
       await Promise.race([span ? span.around(() => this.#callHandler(work)) : this.#callHandler(work), abandoned]);
-      await work.commit(this.#generation, (success) => this.#succeed(success));
+      this.#freeSlotEarly();
+      await work.commit(this.#generation, this.#settlements);
       span?.end({});
       return 'done';
     } catch (error) {

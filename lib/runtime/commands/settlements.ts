@@ -36,17 +36,18 @@ export class Settlements {
     this.#engine = engine;
   }
 
-  /** Throws as `settleCommand` does. `freeSlot` is called at once, unless too many successes wait already. */
-  async store(success: Success, freeSlot: () => void): Promise<void> {
+  get isFull(): boolean {
+    return this.#unstored >= MAX_UNSTORED;
+  }
+
+  /** Throws as `settleCommand` does. */
+  async store(success: Success): Promise<void> {
     const { storage, settings } = this.#engine;
     const { generation, events } = success;
     this.#inTurn.concurrency = settings.commands.concurrencyLimit;
     this.#unstored++;
     try {
-      const mayJoin = isSmall(success);
-      const joined = mayJoin && this.#join(success);
-      if (mayJoin && this.#unstored <= MAX_UNSTORED) freeSlot();
-      if (!(await joined))
+      if (!(isSmall(success) && (await this.#join(success))))
         await this.#inTurn(() => storage.settleCommand(success, generation, { outcome: 'done', events }));
     } finally {
       this.#unstored--;

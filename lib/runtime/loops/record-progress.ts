@@ -1,7 +1,8 @@
 import { describeError } from '../../definition/errors.js';
-import { groupOf, groupsOf } from '../../definition/groups.js';
+import { groupOf } from '../../definition/groups.js';
 import { type Line, lineName } from '../../storage/port/progress.js';
 import type { Engine } from '../engine/engine.js';
+import { groupTerms } from '../engine/group-terms.js';
 
 // What a worker puts on record for health. None of it throws: work goes on whether or not it is recorded.
 
@@ -36,7 +37,7 @@ export function deadlinesMoved(engine: Engine, sagaType: string): Promise<void> 
 /** Call it when a command is done, has failed or has been postponed. */
 export function commandMoved(engine: Engine, type: string): Promise<void> {
   const group = groupOf(engine.app, type);
-  const types = groupsOf(engine.app).get(group) ?? [type];
+  const types = groupTerms(engine).find(({ name }) => name === group)?.types ?? [type];
   return record(engine, { work: 'commands', group, types, sagaTypes: [...engine.rules.keys()] });
 }
 
