@@ -46,8 +46,6 @@ export async function startPostgres({ durable = false }: { durable?: boolean } =
     max_connections: 200,
     fsync: durable ? 'on' : 'off',
     full_page_writes: durable ? 'on' : 'off',
-    // A new database is then copied without also being written to the log.
-    ...(!durable && { wal_level: 'minimal', max_wal_senders: 0 }),
   };
   const lines = Object.entries(settings).map(([key, value]) => `${key} = ${value}\n`);
   await appendFile(join(data, 'postgresql.conf'), lines.join(''));

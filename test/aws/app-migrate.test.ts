@@ -5,7 +5,7 @@ import { useFunctions } from './rig.js';
 
 describePostgres("an app's migrate on Lambda", () => {
   it('runs at a deploy and at its rollback, and in no other function', async () => {
-    const { handlers, db } = await useFunctions();
+    const { handlers, db } = await useFunctions({ hasSchema: false });
     const release = (name: string) =>
       handlers({
         ...jobsApp().app,

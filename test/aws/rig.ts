@@ -5,6 +5,7 @@ import { DATA_API_URL } from '../support/aws/data-api.js';
 import { gatewayEvent } from '../support/aws/gateway.js';
 import { sqsEvent } from '../support/aws/sqs.js';
 import { useAws } from '../support/aws/use-aws.js';
+import { createAppDatabase } from '../support/database.js';
 
 const ROUTE_KEYS = ['GET /actuator/{proxy+}', 'POST /actuator/{proxy+}', 'POST /events'];
 const QUICK = {
@@ -16,8 +17,8 @@ const QUICK = {
 export const PATH = '/sagaline/Test';
 
 /** The functions in this process, over the Data API. Each `handlers(app)` is a cold start. */
-export async function useFunctions() {
-  const aws = await useAws();
+export async function useFunctions({ hasSchema = true } = {}) {
+  const aws = await useAws(hasSchema ? await createAppDatabase() : undefined);
   const commandsQueue = await aws.sqs.create('commands.fifo');
   const deployment = { stack: 'Test', commandsQueue, commandsTimeout: 60_000, queues: {}, database: DATA_API_URL };
   vi.stubEnv('SAGALINE_DEPLOYMENT', JSON.stringify(deployment));

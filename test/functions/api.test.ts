@@ -9,7 +9,7 @@ const EVENT = JSON.stringify({ id: 'e1', type: 'Asked', data: { id: 'a/b, é?&',
 
 describePostgres('the api function', () => {
   it('serves the control API over the Data API, with any id in the query', async () => {
-    const { handlers, leaveWhenIdle } = await useFunctions();
+    const { handlers, leaveWhenIdle } = await useFunctions({ hasSchema: false });
     const { migrate, request, poll } = handlers(app);
     leaveWhenIdle();
     await migrate();
@@ -40,12 +40,12 @@ describePostgres('the api function', () => {
   });
 
   it('does not follow a path out of the route that IAM allowed', async () => {
-    const { handlers } = await useFunctions();
+    const { handlers } = await useFunctions({ hasSchema: false });
     expect(await handlers(app).request('POST', '/actuator/../events', EVENT)).toMatchObject({ status: 404 });
   });
 
   it('answers DOWN or a problem in time when the database does not, and recovers', async () => {
-    const { handlers, endpoint } = await useFunctions();
+    const { handlers, endpoint } = await useFunctions({ hasSchema: false });
     const { migrate, request } = handlers(app);
     await migrate();
     endpoint.intercept = () => Promise.reject(new AwsError('InternalServerErrorException', '', 500));
@@ -65,7 +65,7 @@ describePostgres('the api function', () => {
 
 describePostgres('the migrate function', () => {
   it('waits for a cluster that is not ready, and does nothing on a delete', async () => {
-    const { handlers, endpoint, db } = await useFunctions();
+    const { handlers, endpoint, db } = await useFunctions({ hasSchema: false });
     expect([await handlers(app).migrate('one', 'Delete'), endpoint.calls]).toEqual([
       { PhysicalResourceId: 'given' },
       [],

@@ -39,9 +39,9 @@ export function createFolder(): string {
 }
 
 /** Starts the CLI as a real process, which is killed when the test finishes. */
-export function startCli(args: string[], { cwd, env, stdin }: CliOptions = {}): RunningCli {
+export function startCli(args: string[], { cwd, env, stdin }: CliOptions = {}, nodeFlags: string[] = []): RunningCli {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('SAGALINE_'));
-  const child = spawn(process.execPath, [CLI, ...args], {
+  const child = spawn(process.execPath, [...nodeFlags, CLI, ...args], {
     cwd,
     env: { ...Object.fromEntries(inherited), ...env },
     detached: true,
@@ -82,7 +82,8 @@ export function startCli(args: string[], { cwd, env, stdin }: CliOptions = {}): 
 }
 
 export function runCli(args: string[], options?: CliOptions): Promise<CliResult> {
-  return startCli(args, options).exited;
+  // A short command ends before optimised code pays for its making.
+  return startCli(args, options, ['--no-opt']).exited;
 }
 
 /** Runs a command with --json, expects it to succeed, and gives what it printed. */

@@ -7,7 +7,7 @@ import { useFunctions } from '../rig.js';
 describePostgres('a first deploy', () => {
   it('gives each alarm for silence a data point before it exists', async () => {
     const { app } = jobsApp();
-    const { handlers } = await useFunctions();
+    const { handlers } = await useFunctions({ hasSchema: false });
 
     const records = await writtenMetrics(() => handlers(app).migrate('one', 'Create'));
 
