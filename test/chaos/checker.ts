@@ -61,7 +61,7 @@ const NEVER_BOOKED = ['send-refused', ...REFUSED_WAYS];
 const BOOKED_AS = {
   route: 'commands routed',
   writes: 'commands that wrote and replied',
-  pooled: 'commands that wrote in savepoints and replied',
+  pooled: 'commands that wrote and replied, through ctx.pool on PostgreSQL',
   replies: 'commands that only replied',
 };
 
