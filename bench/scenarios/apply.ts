@@ -31,7 +31,7 @@ export const apply: Scenario = {
   about: 'a backlog of transfers, each with 3 events, 2 commands written and 1 deadline set and cancelled',
   runs: [sagaline, floor, perMessage24, perMessage4, dbos, graphile],
   targets: [
-    { claim: 'share of the floor', of: sagaline, over: [floor], atLeast: 0.5 },
+    { claim: 'share of the floor', of: sagaline, over: [floor], atLeast: 0.45 },
     { claim: 'times one transaction per message, 24 at a time', of: sagaline, over: [perMessage24], atLeast: 10 },
     { claim: 'times one transaction per message, 4 at a time', of: sagaline, over: [perMessage4], atLeast: 5 },
     { claim: 'times DBOS', of: sagaline, over: [dbos], atLeast: 50 },

@@ -50,13 +50,18 @@ function dbosOf(scenario: string, isDelayed: boolean): Run {
   };
 }
 
-const [writes, onlyReplies, floor] = runsOf('end-to-end', { factor: 0.5 });
+const factor = 0.5;
+const [writes, onlyReplies, floor] = runsOf('end-to-end', { factor });
+const prepared: Run = {
+  name: 'end-to-end/floor-prepared',
+  measure: (trial) => runCommandFloor(trial, { transfers: trial.scaled(factor), isPrepared: true }),
+};
 const dbos = dbosOf('end-to-end', false);
 
 export const endToEnd: Scenario = {
   name: 'end-to-end',
   about: 'whole transfers: each command makes one SQL write and publishes its reply, or only replies',
-  runs: [writes, onlyReplies, floor, dbos],
+  runs: [writes, onlyReplies, floor, prepared, dbos],
   targets: [
     { claim: 'commands that write: share of the floor', of: writes, over: [floor], atLeast: 0.6 },
     { claim: 'commands that write: times DBOS', of: writes, over: [dbos], atLeast: 8 },

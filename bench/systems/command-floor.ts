@@ -1,7 +1,7 @@
 import type { Database } from '../harness/dialect.js';
 import type { Sample } from '../harness/sample.js';
 import { expectCounts, type Trial } from '../harness/trial.js';
-import type { HandJob } from '../workers/by-hand.js';
+import type { FloorJob } from '../workers/command-floor.js';
 import { batches, bookedOnce, EVENT_TYPES, LEDGER, range, transferAt } from '../workload.js';
 
 const CONNECTIONS = 4;
@@ -20,6 +20,8 @@ export interface FloorOptions {
   readonly transfers: number;
   readonly isDelayed?: boolean;
   readonly isMariadb?: boolean;
+  /** On MariaDB the statements always are. */
+  readonly isPrepared?: boolean;
 }
 
 async function fill(database: Database, { transfers, isMariadb }: FloorOptions): Promise<void> {
@@ -34,9 +36,9 @@ async function fill(database: Database, { transfers, isMariadb }: FloorOptions):
 
 /** Runs both commands of each transfer, and counts its three events as done. */
 export async function runCommandFloor(trial: Trial, options: FloorOptions): Promise<Sample> {
-  const { transfers, isDelayed, isMariadb } = options;
+  const { transfers, isDelayed, isMariadb, isPrepared = false } = options;
   const database = await trial.database(`commands of ${transfers}`, (empty) => fill(empty, options));
-  const job: HandJob = { url: await trial.reach(database, isDelayed), shards: CONNECTIONS };
+  const job: FloorJob = { url: await trial.reach(database, isDelayed), shards: CONNECTIONS, isPrepared };
   const worker = await trial.worker(`workers/command-floor${isMariadb ? '-mariadb' : ''}.ts`, job);
   const sample = await trial.time([worker], EVENT_TYPES.length * transfers);
   await expectCounts(database, {

@@ -89,6 +89,7 @@ export class Session implements Database {
 
   /** If the server refuses it while `isVital` holds, the connection counts as lost. */
   submit(query: Submitted, isVital?: () => boolean): Promise<pg.QueryResult> {
+    if (this.#lost) return Promise.reject(unavailable(this.#lost));
     query.query_timeout = this.#timeout;
     const submit = (): Promise<pg.QueryResult> =>
       new Promise((resolve, reject) => {
