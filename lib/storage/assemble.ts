@@ -8,8 +8,6 @@ import type { Tables } from './tables.js';
 
 /** For a transaction whose caller gives none. Longer lets slow work finish, and a stuck one keep its locks. */
 const TRANSACTION_TIMEOUT = 30_000;
-/** Committing a page in parts side by side is faster, but takes connections that a smaller pool cannot spare. */
-const MIN_CONNECTIONS_TO_SPLIT = 6;
 /** Kept from handlers, for pages, leases, claims and settlements. Those are short, so they can share it. */
 const ENGINE_CONNECTIONS = 1;
 
@@ -128,7 +126,6 @@ export function assembleStorage(
     },
     handlerConnections: Math.max(1, driver.connections - (driver.mayListenOn ?? 0) - ENGINE_CONNECTIONS),
     pageBytes: driver.pageBytes,
-    splitsCommits: !driver.callLimits && driver.connections >= MIN_CONNECTIONS_TO_SPLIT,
     begin,
     async transaction(work, timeout) {
       const tx = await begin(timeout ?? TRANSACTION_TIMEOUT, false, timeout ?? lease.ms);

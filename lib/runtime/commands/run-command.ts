@@ -199,7 +199,7 @@ export class CommandRun {
     try {
       await Promise.race([span ? span.around(() => this.#callHandler(work)) : this.#callHandler(work), abandoned]);
       this.#freeSlotEarly();
-      await work.commit(this.#generation, this.#settlements);
+      await work.commit(this.#generation, this.#settlements, stop);
       span?.end({});
       return 'done';
     } catch (error) {

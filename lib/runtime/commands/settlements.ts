@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { describeError } from '../../definition/errors.js';
+import { describeError, hasCode } from '../../definition/errors.js';
 import type { Success } from '../../storage/port/outbox.js';
 import type { Engine } from '../engine/engine.js';
 
@@ -9,6 +9,8 @@ const MAX_UNSTORED = 128;
 const MAX_EVENT_CHARS = 4096;
 /** Successes gather while the last call is under way, but no longer than this. */
 const MAX_GATHERING = 100;
+/** Calls under way at once that settle many. A second gets past one that has no answer. */
+const MAX_CALLS = 2;
 
 interface Waiting {
   readonly success: Success;
@@ -26,8 +28,11 @@ function isSmall({ events }: Success): boolean {
  */
 export class Settlements {
   readonly #engine: Engine;
+  readonly #together: LimitFunction = pLimit(MAX_CALLS);
   /** As many calls as there are slots, so that calls which hang leave the engine its connections. */
-  readonly #inTurn: LimitFunction = pLimit(1);
+  readonly #alone: LimitFunction = pLimit(1);
+  /** Set while the latest call to end had found the database away. */
+  #outage: Error | undefined;
   #waiting: Waiting[] = [];
   #isGathering = false;
   #unstored = 0;
@@ -41,32 +46,50 @@ export class Settlements {
   }
 
   /** Throws as `settleCommand` does. */
-  async store(success: Success): Promise<void> {
+  async store(success: Success, stop: AbortSignal): Promise<void> {
     const { storage, settings } = this.#engine;
     const { generation, events } = success;
-    this.#inTurn.concurrency = settings.commands.concurrencyLimit;
+    this.#alone.concurrency = settings.commands.concurrencyLimit;
     this.#unstored++;
     try {
-      if (!(isSmall(success) && (await this.#join(success))))
-        await this.#inTurn(() => storage.settleCommand(success, generation, { outcome: 'done', events }));
+      if (!(isSmall(success) && (await this.#join(success, stop))))
+        await this.#call(this.#alone, stop, () =>
+          storage.settleCommand(success, generation, { outcome: 'done', events }),
+        );
     } finally {
       this.#unstored--;
     }
   }
 
-  #join(success: Success): Promise<boolean> {
+  /** A worker that is stopping does not wait for each call in turn to time out. */
+  #call<T>(inTurn: LimitFunction, stop: AbortSignal, call: () => Promise<T>): Promise<T> {
+    const earlier = this.#outage;
+    return inTurn(async () => {
+      if (stop.aborted && this.#outage && this.#outage !== earlier) throw this.#outage;
+      try {
+        const result = await call();
+        this.#outage = undefined;
+        return result;
+      } catch (error) {
+        this.#outage = hasCode(error, 'database-unavailable') ? error : undefined;
+        throw error;
+      }
+    });
+  }
+
+  #join(success: Success, stop: AbortSignal): Promise<boolean> {
     return new Promise((answer) => {
       this.#waiting.push({ success, answer });
       if (this.#isGathering) return;
       this.#isGathering = true;
       // After the handlers that end in this turn of the event loop.
-      setImmediate(() => this.#sendAll());
+      setImmediate(() => this.#sendAll(stop));
     });
   }
 
-  async #sendAll(): Promise<void> {
+  async #sendAll(stop: AbortSignal): Promise<void> {
     while (this.#waiting.length > 0) {
-      const sent = this.#send(this.#waiting.splice(0, MAX_UNSTORED));
+      const sent = this.#send(this.#waiting.splice(0, MAX_UNSTORED), stop);
       let timer: NodeJS.Timeout | undefined;
       await Promise.race([sent, new Promise((resolve) => (timer = setTimeout(resolve, MAX_GATHERING)))]);
       clearTimeout(timer);
@@ -74,13 +97,15 @@ export class Settlements {
     this.#isGathering = false;
   }
 
-  async #send(batch: readonly Waiting[]): Promise<void> {
+  async #send(batch: readonly Waiting[], stop: AbortSignal): Promise<void> {
     const { storage, log } = this.#engine;
     const settled = new Set(
-      await this.#inTurn(() => storage.settleTogether(batch.map(({ success }) => success))).catch((error: unknown) => {
-        log.debug({ error: describeError(error) }, 'Commands could not be settled together, and will be one by one');
-        return [];
-      }),
+      await this.#call(this.#together, stop, () => storage.settleTogether(batch.map(({ success }) => success))).catch(
+        (error: unknown) => {
+          log.debug({ error: describeError(error) }, 'Commands could not be settled together, and will be one by one');
+          return [];
+        },
+      ),
     );
     for (const { success, answer } of batch) answer(settled.has(success.seq));
   }

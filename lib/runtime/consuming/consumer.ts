@@ -10,9 +10,8 @@ import type { Reads } from '../../storage/port/startup.js';
 import { CrashSearch, PageCrashSearch } from '../crashes/crash-search.js';
 import { type Engine, requireRules } from '../engine/engine.js';
 import type { Loop } from '../loops/loop.js';
-import { hasChanges } from '../pages/commit.js';
+import { commit, hasChanges } from '../pages/commit.js';
 import { HandlerRunner } from '../pages/handler-runner.js';
-import { splitCommit } from '../pages/split-commit.js';
 import type { Guards } from '../pages/write-page.js';
 import { HoldEnds } from './hold-ends.js';
 import { IdleCheckpoints } from './idle-checkpoints.js';
@@ -165,7 +164,7 @@ export class Consumer implements Loop {
     const { guards, ranToEnd } = this.#guard(page, written, signal);
 
     await this.#commit.end();
-    const committed = splitCommit(this.#engine, guards, changes, {
+    const committed = commit(this.#engine, guards, changes, {
       instead: setAside(rules, poll.now, items.slice(0, taken)),
       refuse: (error) => this.#runner.refusals.note(error),
     });

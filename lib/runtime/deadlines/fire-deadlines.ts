@@ -6,9 +6,9 @@ import type { Member } from '../../storage/port/consumers.js';
 import type { ClaimedDeadline, DeadlineBatch, Postponement } from '../../storage/port/deadlines.js';
 import { takeBarrier } from '../engine/barrier.js';
 import { type Engine, requireRules } from '../engine/engine.js';
+import { commit } from '../pages/commit.js';
 import type { HandlerRunner } from '../pages/handler-runner.js';
 import { load } from '../pages/load.js';
-import { splitCommit } from '../pages/split-commit.js';
 
 export interface Firing {
   readonly member: Member;
@@ -131,6 +131,6 @@ export async function fireDeadlines(
   if (postponed.length > 0) await engine.storage.postponeDeadlines(sagaType, postponed);
 
   const guards = { ...member, epoch, by: 'deadlines', partitions: [], noLongerDue: [] } as const;
-  await splitCommit(engine, guards, changes, { instead: () => undefined, refuse: () => {} });
+  await commit(engine, guards, changes, { instead: () => undefined, refuse: () => {} });
   if (queued.length > 0) engine.wakeups.emit('consumers');
 }

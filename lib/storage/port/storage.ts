@@ -59,8 +59,6 @@ export interface Storage
   /** How many connections handlers' transactions may hold at once. The rest are the engine's. */
   readonly handlerConnections: number;
   readonly tables: Tables;
-  /** Calls cost nothing, and there are connections to spare for committing a page in two halves at once. */
-  readonly splitsCommits?: boolean;
   readonly builtInStore: SagaStore;
   /** `timeout` bounds each statement and each silence, so that a frozen process cannot keep its locks. See `Driver.begin`. */
   begin(timeout: number, isLazy?: boolean): Promise<OpenStorageTransaction>;

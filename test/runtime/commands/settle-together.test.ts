@@ -117,6 +117,43 @@ describeServer('commands that never touch the database', () => {
     expect([settled, await s.replies(), (await outbox(s.db)).length]).toEqual([[current.seq], ['e2'], 2]);
   });
 
+  it('are stored while as many as there are slots wait alone for a lock', async () => {
+    const s = await sent(4, { settings: { 'commands.concurrency-limit': 2 } });
+    const held = gate();
+    const { settleTogether, settleCommand } = s.storage;
+    const alone = vi
+      .spyOn(s.storage, 'settleCommand')
+      .mockImplementation((...call) => held.pass().then(() => settleCommand(...call)));
+    vi.spyOn(s.storage, 'settleTogether').mockImplementation(async (batch) =>
+      alone.mock.calls.length < 2 ? [] : settleTogether(batch),
+    );
+    await expect.poll(() => s.left().then(() => alone.mock.calls.length)).toBe(2);
+
+    await s.shop.publish(began('late'));
+    await s.settle('consumer');
+
+    await expect
+      .poll(() => s.left().then(s.replies))
+      .toContain('late-a')
+      .finally(held.open);
+  });
+
+  it('do not each wait for a database that is away when their worker stops', async () => {
+    let runs = 0;
+    const s = await sent(40, { run: () => ++runs });
+    const held = gate();
+    const away = () => held.pass().then(() => Promise.reject(new SagalineError('database-unavailable', 'It is away.')));
+    vi.spyOn(s.storage, 'settleTogether').mockImplementation(away);
+    const alone = vi.spyOn(s.storage, 'settleCommand').mockImplementation(away);
+    await expect.poll(() => s.left().then(() => runs)).toBe(40);
+
+    const stopped = s.loops.outbox.stop();
+    held.open();
+    await stopped;
+
+    expect(alone.mock.calls.filter(([, , { outcome }]) => outcome === 'done').length).toBeLessThanOrEqual(12);
+  });
+
   it.each([
     [4, 129, 136],
     [1, 1, 1],

@@ -257,27 +257,6 @@ describeServer('delivery', () => {
     for (const id of range(30)) expect(await app.seen(id)).toEqual([id, id + 30, id + 60].map(String));
   });
 
-  it('applies each event once when one half of a large page fails to commit', async () => {
-    const db = await createAppDatabase();
-    const app = await openRecorder(db);
-    await app.publish(range(1200).map((n) => began(n % 600, `${n}`)));
-    const { engine, settle } = await openLoops(db, app.app);
-    const { commitPage } = engine.storage;
-    let commits = 0;
-    Object.assign(engine.storage, {
-      splitsCommits: true,
-      commitPage: (commit) => (++commits === 2 ? Promise.reject(new Error('refused')) : commitPage(commit)),
-    });
-
-    await expect(settle('consumer')).rejects.toThrow('refused');
-    const { length } = await db.query('select from sagaline_history');
-    await settle('consumer');
-
-    expect(length > 0 && length < 500).toBe(true);
-    expect(await db.query('select from sagaline_history')).toHaveLength(1200);
-    for (const id of range(30)) expect(await app.seen(id * 20)).toEqual([`${id * 20}`, `${id * 20 + 600}`]);
-  });
-
   it('hands correlation on to commands, deadlines and events, and names each cause', async () => {
     const db = await createAppDatabase();
     const got = {};

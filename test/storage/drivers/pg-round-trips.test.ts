@@ -4,10 +4,10 @@ import { openPg } from '../../../lib/storage/drivers/pg/open.js';
 import { createDatabase, describePostgres } from '../../support/database.js';
 
 /** A driver whose one connection has had a transaction, so that the next can be lazy. */
-async function warmed() {
+async function warmed(options = {}) {
   const db = await createDatabase();
   await db.query('create table booked (note text unique deferrable initially deferred)');
-  const pool = new pg.Pool({ connectionString: db.url, max: 1 });
+  const pool = new pg.Pool({ connectionString: db.url, max: 1, ...options });
   let client: pg.PoolClient;
   pool.once('acquire', (acquired) => {
     client = acquired;
@@ -22,25 +22,28 @@ async function warmed() {
 const BOOK = 'insert into booked values ($1)';
 
 describePostgres('a lazy transaction over pg', () => {
-  it('takes two round trips, with its time limits in force and its session reset', async () => {
-    const { client, driver, begin, booked } = await warmed();
-    const calls = vi.spyOn(client, 'query');
+  it.each([{}, { pipeline: true }])(
+    'takes two round trips, with its time limits in force and its session reset, on a pool with %j',
+    async (options) => {
+      const { client, driver, begin, booked } = await warmed(options);
+      const calls = vi.spyOn(client, 'query');
 
-    const tx = await begin();
-    const first = await tx.queryForUser(
-      `select current_setting('statement_timeout') as time, set_config('work_mem', '77kB', false) as memory, $1::int as n`,
-      [7],
-    );
-    await tx.runLast(BOOK, ['last']);
-    await tx.commit();
+      const tx = await begin();
+      const first = await tx.queryForUser(
+        `select current_setting('statement_timeout') as time, set_config('work_mem', '77kB', false) as memory, $1::int as n`,
+        [7],
+      );
+      await tx.runLast(BOOK, ['last']);
+      await tx.commit();
 
-    expect([calls.mock.calls.length, first, await booked()]).toEqual([
-      2,
-      { rows: [{ time: '5s', memory: '77kB', n: 7 }], rowCount: 1 },
-      ['last'],
-    ]);
-    expect((await driver.query('show work_mem')).rows).not.toEqual([{ work_mem: '77kB' }]);
-  });
+      expect([calls.mock.calls.length, first, await booked()]).toEqual([
+        2,
+        { rows: [{ time: '5s', memory: '77kB', n: 7 }], rowCount: 1 },
+        ['last'],
+      ]);
+      expect((await driver.query('show work_mem')).rows).not.toEqual([{ work_mem: '77kB' }]);
+    },
+  );
 
   it('lets no statement commit by itself, whatever its values', async () => {
     const { begin, booked } = await warmed();

@@ -8,15 +8,16 @@ export interface Statement {
 
 type Callback = (error: Error | null | undefined, result?: unknown) => void;
 
-/** What pg asks of a query that it did not make. */
+/** What pg's types leave out of its `Query`. */
 export interface Submitted extends pg.Submittable {
   callback?: Callback;
   query_timeout?: number;
+  handleDataRow(): void;
   handleCommandComplete(message: { text: string }, connection: pg.Connection): void;
 }
 
 function write(connection: pg.Connection, statements: readonly Statement[], last: () => unknown): unknown {
-  connection.stream.cork();
+  connection.stream.cork?.();
   try {
     for (const { text, values } of statements) {
       connection.parse({ text } as never, true);
@@ -25,38 +26,24 @@ function write(connection: pg.Connection, statements: readonly Statement[], last
     }
     return last();
   } finally {
-    connection.stream.uncork();
+    connection.stream.uncork?.();
   }
 }
 
-/** Statements whose rows nobody reads. */
-export class Pipeline implements Submitted {
-  callback: Callback = () => {};
-  /** The server's tag for each statement that it has completed. */
-  readonly tags: string[] = [];
-  readonly #statements: readonly Statement[];
+/** Of the client's own class: a pool that the caller passed in may be of another version of pg, or take no other. */
+function newQuery(client: pg.PoolClient, config: pg.QueryConfig): Submitted {
+  const { Query } = client.constructor as unknown as { Query: new (config: pg.QueryConfig) => Submitted };
+  return new Query(config);
+}
 
-  constructor(statements: readonly Statement[]) {
-    this.#statements = statements;
-  }
-
-  submit(connection: pg.Connection): void {
-    write(connection, this.#statements, () => connection.sync());
-  }
-
-  handleCommandComplete({ text }: { text: string }): void {
-    this.tags.push(text);
-  }
-
-  handleDataRow(): void {}
-
-  handleError(error: Error): void {
-    this.callback(error);
-  }
-
-  handleReadyForQuery(): void {
-    this.callback(null);
-  }
+/** Statements whose rows nobody reads. `tags` gets the server's tag for each that it completes. */
+export function pipeline(client: pg.PoolClient, statements: readonly Statement[], tags: string[] = []): Submitted {
+  // The text is only for whatever traces pg.
+  const query = newQuery(client, { text: statements[0]?.text ?? '' });
+  query.submit = (connection) => write(connection, statements, () => connection.sync());
+  query.handleCommandComplete = ({ text }) => void tags.push(text);
+  query.handleDataRow = () => {};
+  return query;
 }
 
 /** A query that is sent behind `first`, which give no rows. `onFirstDone` is called once they have all completed. */
@@ -66,9 +53,7 @@ export function behind(
   config: pg.QueryConfig,
   onFirstDone: () => void,
 ): Submitted {
-  // The client's own class, since a pool that the caller passed in may be of another version of pg.
-  const { Query } = client.constructor as unknown as { Query: new (config: pg.QueryConfig) => Submitted };
-  const query = new Query(config);
+  const query = newQuery(client, config);
   const { submit, handleCommandComplete } = query;
   let left = first.length;
   query.submit = (connection) => write(connection, first, () => submit.call(query, connection));

@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { CONNECT_TIMEOUT, MAX_TIMEOUT, type OpenTransaction } from '../driver.js';
 import type { PgQuery } from '../pg-query.js';
 import { maySetCustom } from '../postgres-session-state.js';
-import { behind, Pipeline, type Statement } from './pipeline.js';
+import { behind, pipeline, type Statement } from './pipeline.js';
 import { marked, type Session } from './session.js';
 import type { PoolStates } from './states.js';
 
@@ -53,15 +53,16 @@ export async function begin(
    */
   async function end(last: Statement[], statement: 'commit' | 'rollback'): Promise<{ tag?: string; error?: unknown }> {
     const before = last.length > 0 ? [...unconfirmed, ...last] : [];
-    const pipeline = new Pipeline([...before, { text: statement }, ...reset]);
-    const error = await session.submit(pipeline).then(
+    const tags: string[] = [];
+    const error = await session.submit(pipeline(session.client, [...before, { text: statement }, ...reset], tags)).then(
       () => undefined,
       (thrown: unknown) => thrown,
     );
-    if (pipeline.tags.length < before.length) throw error;
-    const tag = pipeline.tags[before.length];
+    if (tags.length < before.length) throw error;
+    const tag = tags[before.length];
     // A commit that is refused rolls back, and the rest of the call is not run.
-    const isReset = !error || (!tag && session.isUsable && (await session.submit(new Pipeline(reset)).then(yes, no)));
+    const isReset =
+      !error || (!tag && session.isUsable && (await session.submit(pipeline(session.client, reset)).then(yes, no)));
     session.release(isReset && !hasSetCustom);
     return tag ? { tag } : { error };
   }
