@@ -139,10 +139,11 @@ export class CommandRun {
   /**
    * Lets the next handler start while this success is stored. A limit of 1 means one command at a time, to its end.
    * A breaker that has counted failures must hear of this success before the next command's outcome.
+   * A suspect command keeps its slot too, so that another death casts suspicion on few.
    */
   #freeSlotEarly(): void {
     const isSerial = this.#engine.settings.commands.concurrencyLimit === 1;
-    if (isSerial || this.#settlements.isFull || this.#view.hasFailures(this.#group)) return;
+    if (isSerial || this.#command.suspect || this.#settlements.isFull || this.#view.hasFailures(this.#group)) return;
     this.#hasFreedSlot = true;
     this.#freeSlot();
   }
