@@ -3,7 +3,7 @@ import { program } from 'commander';
 import { formatNumber, type Report, type RunResult } from './harness/report.js';
 
 const [WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT] = [720, 140, 500, 24];
-const DEFAULTS = ['apply', 'delayed'];
+const DEFAULTS = ['end-to-end', 'apply'];
 
 function text(x: number, row: number, content: string, attributes = ''): string {
   const escaped = content.replace(/[<&]/g, (mark) => `&#${mark.charCodeAt(0)};`);
@@ -38,13 +38,12 @@ const groups = names.map((name) => {
   return rated.length > 0 ? { name, about, rated } : program.error(`${file} has no rates for the scenario "${name}".`);
 });
 
-// One linear scale from zero, so that lengths compare across groups.
-const longest = Math.max(...groups.map(({ rated }) => Number(rated[0]?.rate)));
 const shapes = [text(8, 0, `Events per second, median of ${report.rounds}`, ' font-weight="bold"')];
 let row = 1;
 for (const { name, about, rated } of groups) {
   shapes.push(text(8, row + 0.5, `${name}: ${about}`));
-  shapes.push(...rated.flatMap((run, index) => bar(run, row + 1.5 + index, longest)));
+  // Each scenario has a linear scale of its own, from zero.
+  shapes.push(...rated.flatMap((run, index) => bar(run, row + 1.5 + index, Number(rated[0]?.rate))));
   row += 1.5 + rated.length;
 }
 
