@@ -12,7 +12,7 @@ export function lend(db: Database): Database {
       if (KEEPS_TRANSACTION.test(sql)) return db.query(sql, params);
       throw new SagalineError(
         'invalid-input',
-        'On MySQL this statement could commit the transaction early. Use select, insert, update, delete, replace or call here, and run anything else on a connection of your own.',
+        'On MySQL a statement here must begin with select, insert, update, delete, replace or call, since others could commit the transaction early. Correct its first word, or run it on a connection of your own.',
       );
     },
   };

@@ -58,6 +58,16 @@ describePostgres('a lazy transaction over pg', () => {
     expect(await booked()).toEqual([]);
   });
 
+  it("gives a first statement's error the stack of its caller", async () => {
+    const tx = await (await warmed()).begin();
+    async function handlerWithTypo() {
+      await tx.queryForUser('insrt');
+    }
+    const error = await handlerWithTypo().catch((thrown) => thrown);
+    await tx.rollback();
+    expect(error).toMatchObject({ code: '42601', stack: expect.stringContaining('handlerWithTypo') });
+  });
+
   it('runs nothing once its begin has been refused', async () => {
     const { client, begin, booked } = await warmed();
     const { parse } = client.connection;

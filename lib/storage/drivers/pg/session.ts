@@ -92,9 +92,13 @@ export class Session implements Database {
     if (this.#lost) return Promise.reject(unavailable(this.#lost));
     query.query_timeout = this.#timeout;
     const submit = (): Promise<pg.QueryResult> =>
-      new Promise((resolve, reject) => {
+      new Promise<pg.QueryResult>((resolve, reject) => {
         query.callback = (error, result) => (error ? reject(error) : resolve(result as pg.QueryResult));
         this.client.query(query);
+      }).catch((error: Error) => {
+        // As pg does for its own promises: the stack then leads to the caller, not to the socket.
+        Error.captureStackTrace(error);
+        throw error;
       });
     return this.#call(submit, isVital);
   }
