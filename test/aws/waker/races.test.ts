@@ -167,7 +167,7 @@ describePostgres('on demand, work is not lost when', () => {
     await stack.pass(30 * MINUTE);
     const isMet = once(
       stack,
-      ({ by, what }) => by === 'commands' && what.includes('settle_command'),
+      ({ by, what }) => by === 'commands' && what.includes('settle_together'),
       () => 'killed',
     );
     stack.messages.push(...held);
