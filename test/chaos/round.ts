@@ -11,7 +11,7 @@ import { HURRY } from './provider.js';
 import { Random } from './random.js';
 import { MINUTE, SAGA_TYPES } from './record.js';
 import { PATIENCE, Stage, type StageOptions } from './stage.js';
-import { watchForStalls } from './stalls.js';
+import { STOOD_STILL, watchForStalls } from './stalls.js';
 import type { Violation } from './verdict.js';
 
 export interface RoundOptions extends StageOptions, Load {
@@ -198,7 +198,8 @@ export async function playRound(options: RoundOptions): Promise<Outcome> {
     fleet.setCallFaults(options.callFaults);
     const isOver = () =>
       Date.now() - startedAt > (options.minutes ?? Infinity) * 60_000 ||
-      stage.violations.some(({ rule }) => rule === 'progress') ||
+      // A stall fails the round, but may pass, and the rest of a long round is still worth checking.
+      stage.violations.some(({ rule, text }) => rule === 'progress' && !text.includes(STOOD_STILL)) ||
       (producers.acknowledged >= options.events && sum(stage.counts.faults) >= options.faults);
     // In step with the events, so that a slow machine is not left with faults and no work between them.
     const isDue = () => sum(stage.counts.faults) * options.events <= producers.acknowledged * options.faults;

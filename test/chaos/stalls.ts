@@ -10,6 +10,8 @@ const SHORT_GAP = 3000;
 /** Beyond `stall-timeout`, for leases to run out and for a busy machine. */
 const GRACE = 15_000;
 
+export const STOOD_STILL = 'had work and saved nothing';
+
 /** How long work may stand still while health is UP. On demand, health first gives a function time to be started. */
 export const allowedStall = ({ options, wakeQueue }: Stage): number =>
   (options.timing.stallTimeout ?? PATIENCE / 2) + GRACE + (wakeQueue ? SCHEDULE_GAP : 0);
@@ -19,6 +21,24 @@ async function hasAccountedFor(stage: Stage, type: SagaType): Promise<boolean> {
   return [...causes, ...warnings.filter(({ kind }) => kind === 'pause')].some(
     ({ sagaType }) => sagaType === type || sagaType === null,
   );
+}
+
+/** What the type waits for, and whether a command of any type is in the crash search. */
+async function describeWait(stage: Stage, type: SagaType): Promise<string> {
+  const { lag, undelivered, partitions } = await stage.call('consumer', { type });
+  const lists = [
+    await stage.call('undelivered', { type, limit: 3 }),
+    await stage.call('commands', { sagaType: type, limit: 3 }),
+    await stage.call('deadlines', { sagaType: type, limit: 3 }),
+  ];
+  const { commands } = await stage.persist(() => stage.engine.storage.readProgress(type, 0, []));
+  return JSON.stringify({
+    isIsolating: commands.isIsolating,
+    lag,
+    undelivered,
+    partitions: partitions.slice(0, 3),
+    first: lists.map(({ items }) => items),
+  });
 }
 
 async function watch(stage: Stage, type: SagaType, isOn: () => boolean): Promise<void> {
@@ -57,11 +77,13 @@ async function watch(stage: Stage, type: SagaType, isOn: () => boolean): Promise
   for (let since = Date.now(); isOn(); await sleep(INTERVAL)) {
     // Health is DOWN while the database is.
     if (!(await isSilentlyStill().catch(() => false))) since = Date.now();
-    if (Date.now() - since > allowedStall(stage))
-      return stage.violate(
-        'progress',
-        `${type} had work and saved nothing for ${Date.now() - since} ms, while health was UP`,
-      );
+    const stood = Date.now() - since;
+    if (stood <= allowedStall(stage)) continue;
+    stage.violate(
+      'progress',
+      `${type} ${STOOD_STILL} for ${stood} ms, while health was UP: ${await describeWait(stage, type)}`,
+    );
+    since = Date.now();
   }
 }
 
