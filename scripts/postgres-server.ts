@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { appendFile, chown, mkdtemp, readFile } from 'node:fs/promises';
+import { appendFile, chown, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { requirePostgres } from './postgres-programs.js';
@@ -50,14 +50,28 @@ export async function startPostgres({ durable = false }: { durable?: boolean } =
   const lines = Object.entries(settings).map(([key, value]) => `${key} = ${value}\n`);
   await appendFile(join(data, 'postgresql.conf'), lines.join(''));
 
+  const pidFile = join(data, 'postmaster.pid');
+  const readLog = async (): Promise<string> => (await readFile(log, 'utf8')).slice(-2000);
+
   async function stop(mode: 'fast' | 'immediate' = 'fast'): Promise<void> {
-    if (existsSync(join(data, 'postmaster.pid'))) await run(pgCtl, ['stop', `--mode=${mode}`], options);
+    if (!existsSync(pidFile)) return;
+    const pid = Number.parseInt(await readFile(pidFile, 'utf8').catch(() => ''), 10);
+    await run(pgCtl, ['stop', `--mode=${mode}`, ...(mode === 'immediate' ? ['--timeout=10'] : [])], options).catch(
+      async (cause: unknown) => {
+        const tail = await readLog();
+        if (mode === 'fast') throw new Error(`PostgreSQL did not stop:\n${tail}`, { cause });
+        // A crash must happen even if the server hangs on its way down. Its other processes have been told to quit.
+        console.error(`PostgreSQL did not stop, and is killed:\n${tail}`);
+        await run('kill', ['-KILL', String(pid)]).catch(() => {});
+        await rm(pidFile, { force: true });
+      },
+    );
   }
 
   async function restart(): Promise<void> {
     await stop();
     await run(pgCtl, ['start', '--log', log], options).catch(async (cause: unknown) => {
-      throw new Error(`PostgreSQL did not start:\n${(await readFile(log, 'utf8')).slice(-2000)}`, { cause });
+      throw new Error(`PostgreSQL did not start:\n${await readLog()}`, { cause });
     });
   }
 

@@ -228,8 +228,10 @@ export const tableOf = (release: number): string => `chaos_release_${release}`;
 export function chaosApp(build: Build) {
   const { release, hasOwnStore, hasQueue, timing, by = '' } = build;
   const book = (ctx, db = ctx.db) => db.query(build.book, [ctx.saga.id, ctx.commandId, ctx.attempt, by]);
-  // The first release has no `upcast`.
-  const upcast = sagaline.upcast?.(OldData, Data, ({ instance, does }) => ({ id: instance, op: does, delay: 0 }));
+  // Without trips the definition must be the first release's own, or its workers would be superseded.
+  const upcast = build.providerFolder
+    ? sagaline.upcast(OldData, Data, ({ instance, does }) => ({ id: instance, op: does, delay: 0 }))
+    : Data;
   const events = new Map(
     SAGA_TYPES.map((type) => [type, defineEvents(type, release, Data, type === 'order' ? upcast : Data)]),
   );
