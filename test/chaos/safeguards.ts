@@ -213,7 +213,11 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     breaks: ['exactly-once'],
   },
   'commit-before-reply': {
-    cuts: [['lib/storage/postgres/sql.ts', 'this.#commitsFirst = commitsFirst;', 'this.#commitsFirst = false;']],
+    cuts: [
+      ['lib/storage/postgres/sql.ts', 'this.#commitsFirst = commitsFirst;', 'this.#commitsFirst = false;'],
+      // This would end the backend that holds the locks, a lease later.
+      [sql('end_frozen'), 'continue when not is_frozen;', 'continue;'],
+    ],
     faults: ['link silent in a large reply'],
     flags: SHORT,
     breaks: ['takeover'],
