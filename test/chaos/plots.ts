@@ -47,6 +47,8 @@ export async function silenceLargeReply(scene: Scene): Promise<void> {
   const { stage, fleet, random } = scene;
   const isFirst = stage.counts.faults['link silent in a large reply'] === 1;
   const op = isFirst ? 'schedule-large' : random.weighted({ 'schedule-large': 2, 'send-large': 2, large: 1 });
+  // Trimming reads a deadline's data too, from the history, where these quotes are escaped.
+  const mark = op === 'schedule-large' ? `":"${BALLAST}` : BALLAST;
   const links = [...fleet.workers].map(({ link }) => link);
   let silent: Link | undefined;
   let speak: () => void;
@@ -55,7 +57,7 @@ export async function silenceLargeReply(scene: Scene): Promise<void> {
   });
   for (const link of links) {
     link.onData = (chunk, from) => {
-      if (silent || from !== 'server' || !chunk.includes(BALLAST)) return;
+      if (silent || from !== 'server' || !chunk.includes(mark)) return;
       silent = link;
       link.silence(over);
     };
