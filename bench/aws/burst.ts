@@ -49,7 +49,7 @@ async function measure(outdir: string, replies: Replies, mode: SagalineProps['mo
 
     const endState = {
       ...bookedOnce(replies === 'write' ? TRANSFERS : 0),
-      [`select count(*) from saga_instances where state::jsonb->>'step' = 'done'`]: TRANSFERS,
+      "select count(*) from saga_instances where state::jsonb->>'step' = 'done'": TRANSFERS,
       'select count(*) from sagaline_outbox': 0,
       'select count(*) from sagaline_history': EVENT_TYPES.length * TRANSFERS,
     };
