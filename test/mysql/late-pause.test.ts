@@ -36,7 +36,12 @@ describeMysql('a claim that is under way when its group is paused', () => {
     });
     const slow = { ...driver, begin: async (timeout) => pausingAtLock(await driver.begin(timeout)) };
     const storage = mysqlStorage(slow, engine.storage.tables);
-    const claims = new HeldClaims({ ...engine, storage }, new Map([['order', 1]]), ['order']);
+    const claims = new HeldClaims(
+      { ...engine, storage },
+      new Map([['order', 1]]),
+      ['order'],
+      new AbortController().signal,
+    );
 
     expect((await claim(claims)).commands).toEqual([]);
     await engine.storage.resumeGroup('psp');

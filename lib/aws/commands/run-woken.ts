@@ -49,7 +49,7 @@ export class WokenBatch {
     this.#engine = engine;
     this.#generations = generations;
     this.#budget = budget;
-    this.#claims = new HeldClaims(engine, generations, [...generations.keys()]);
+    this.#claims = new HeldClaims(engine, generations, [...generations.keys()], budget.signal);
     this.#slots = new BatchSlots(engine);
     this.#lanes = new LaneClaims(engine, this.#claims, this.#slots, () => this.#hasTime());
     setMaxListeners(0, budget.signal);
@@ -113,14 +113,12 @@ export class WokenBatch {
   /** Runs a command in a slot that `group` has taken, and frees the slot. */
   async #runCommand(command: ClaimedCommand, group: string): Promise<void> {
     const startedAt = performance.now();
-    const freeSlot = (): void => {
-      if (!this.#startedAt.delete(command)) return;
+    this.#startedAt.set(command, startedAt);
+    await this.#claims.run(command, () => {
+      this.#startedAt.delete(command);
       this.#lanes.notePace(group, performance.now() - startedAt);
       this.#slots.release(group);
-    };
-    this.#startedAt.set(command, startedAt);
-    await this.#claims.run(command, this.#budget.signal, freeSlot);
-    freeSlot();
+    });
     this.#onRun();
   }
 

@@ -200,14 +200,14 @@ export class CommandWork {
   }
 
   /** `settlements` takes the success of a handler that never touched the database. */
-  async commit(generation: number, settlements: Settlements, stop: AbortSignal): Promise<void> {
+  async commit(generation: number, settlements: Settlements): Promise<void> {
     const { wakeups } = this.#engine;
     const { seq, claim, sagaType } = this.#command;
     const tx = await this.#tx;
     let isSettled = false;
     try {
       if (tx) await tx.settleCommand(this.#command, generation, this.#settlement, true);
-      else await settlements.store({ seq, claim, sagaType, generation, events: this.#published }, stop);
+      else await settlements.store({ seq, claim, sagaType, generation, events: this.#published });
       isSettled = true;
       await tx?.commit();
     } catch (error) {

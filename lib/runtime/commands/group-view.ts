@@ -41,10 +41,6 @@ export class GroupView {
     return this.#read?.groups.some(({ name, isRestricted }) => isRestricted && name === group) ?? false;
   }
 
-  hasFailures(group: string): boolean {
-    return this.#read?.groups.some(({ name, failures }) => failures > 0 && name === group) ?? false;
-  }
-
   facts(group: string): GroupFacts {
     return factsOf(this.#read, group);
   }
@@ -101,7 +97,7 @@ export class GroupView {
   async report(group: string, signal: Signal): Promise<boolean> {
     const settings = groupSettings(this.#engine, group);
     // So a success costs no call while the group is well.
-    if (signal.kind === 'answered' ? !this.hasFailures(group) : settings.breakerFailures === 0) return false;
+    if (signal.kind === 'answered' ? this.facts(group).failures === 0 : settings.breakerFailures === 0) return false;
     const tell = async (): Promise<boolean | undefined> => {
       const read = await this.refresh();
       const before = factsOf(read, group);

@@ -18,10 +18,20 @@ function divide({ app, storage: { handlerConnections } }: Engine): Shares {
   return { all: new Turns(handlerConnections), byGroup: new Map(groups.map((name) => [name, new Turns(each)])) };
 }
 
-/** The turns that a handler needs for its transaction. Handlers wait for these and not in the pool, where the engine's calls would queue behind them. */
-export function connectionTurns(engine: Engine, commandType: string): Turns[] {
+function sharesFor(engine: Engine): Shares {
   const shares = sharesOf.get(engine.storage) ?? divide(engine);
   sharesOf.set(engine.storage, shares);
+  return shares;
+}
+
+/** One of the turns that the handlers of all groups share. */
+export function takeSharedTurn(engine: Engine): Promise<EndTurn> {
+  return sharesFor(engine).all.take();
+}
+
+/** The turns that a handler needs for its transaction. Handlers wait for these and not in the pool, where the engine's calls would queue behind them. */
+export function connectionTurns(engine: Engine, commandType: string): Turns[] {
+  const shares = sharesFor(engine);
   const ofGroup = shares.byGroup.get(groupOf(engine.app, commandType));
   return ofGroup ? [ofGroup, shares.all] : [shares.all];
 }

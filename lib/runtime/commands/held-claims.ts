@@ -17,15 +17,18 @@ export class HeldClaims {
   readonly #engine: Engine;
   readonly #generations: Generations;
   readonly #sagaTypes: readonly string[];
+  readonly #stop: AbortSignal;
   readonly #settlements: Settlements;
   /** Each with when it was asked for. */
   readonly #held = new Map<ClaimedCommand, number>();
 
-  constructor(engine: Engine, generations: Generations, sagaTypes: readonly string[]) {
+  /** `stop` aborts when the holder must wind up. */
+  constructor(engine: Engine, generations: Generations, sagaTypes: readonly string[], stop: AbortSignal) {
     this.#engine = engine;
     this.#generations = generations;
     this.#sagaTypes = sagaTypes;
-    this.#settlements = new Settlements(engine);
+    this.#stop = stop;
+    this.#settlements = new Settlements(engine, stop);
     this.view = new GroupView(engine, sagaTypes);
   }
 
@@ -81,9 +84,26 @@ export class HeldClaims {
 
   /**
    * Runs a claimed command to the end of its claim. Never throws.
-   * `freeSlot` may be called before that, once, when all that is left is to store a success.
+   * It calls `freeSlot` once: at the end, or when all that is left is to store a success.
    */
-  async run(command: ClaimedCommand, stop: AbortSignal, freeSlot = (): void => {}): Promise<void> {
+  async run(command: ClaimedCommand, freeSlot: () => void): Promise<void> {
+    let isFree = false;
+    const freeOnce = (): void => {
+      if (isFree) return;
+      isFree = true;
+      freeSlot();
+    };
+    await this.#run(command, this.#stop, freeOnce);
+    freeOnce();
+  }
+
+  /** Ends a claim without running the command. It is not renewed meanwhile, so it runs out if this write fails. */
+  giveBack(command: ClaimedCommand): Promise<void> {
+    this.#held.delete(command);
+    return this.#run(command, AbortSignal.abort(), () => {});
+  }
+
+  async #run(command: ClaimedCommand, stop: AbortSignal, freeSlot: () => void): Promise<void> {
     await new CommandRun(this.#engine, command, {
       generation: this.#generations.get(command.sagaType) as number,
       stop,
@@ -94,12 +114,6 @@ export class HeldClaims {
     }).run();
     this.#held.delete(command);
     this.view.noteEnd(groupOf(this.#engine.app, command.type));
-  }
-
-  /** Ends a claim without running the command. It is not renewed meanwhile, so it runs out if this write fails. */
-  giveBack(command: ClaimedCommand): Promise<void> {
-    this.#held.delete(command);
-    return this.run(command, AbortSignal.abort());
   }
 
   #request(): Omit<ClaimRequest, 'limit' | 'renew'> {

@@ -36,7 +36,7 @@ export class Outbox implements Loop {
   constructor(engine: Engine, generations: Generations) {
     this.#engine = engine;
     this.#senders = [...engine.rules.values()].filter(({ spec }) => spec.sends.length > 0).map(({ type }) => type);
-    this.#claims = new HeldClaims(engine, generations, this.#senders);
+    this.#claims = new HeldClaims(engine, generations, this.#senders, this.#stopping.signal);
     this.#slots = new CommandSlots(engine);
     setMaxListeners(0, this.#stopping.signal);
   }
@@ -161,20 +161,16 @@ export class Outbox implements Loop {
   #start(command: ClaimedCommand, group: string): void {
     const { wakeups } = this.#engine;
     const freeSlot = (): void => {
-      if (!this.#running.delete(command)) return;
+      this.#running.delete(command);
       this.#slots.release(group);
       if (!this.#claims.view.isRestricted(group)) this.#ahead.noteFinished(group);
       this.#fill();
-    };
-    const freeEarly = (): void => {
-      freeSlot();
       if (this.#ahead.isLow) wakeups.emit('outbox');
     };
     this.#running.add(command);
-    this.#track(this.#claims.run(command, this.#stopping.signal, freeEarly), () => {
+    this.#track(this.#claims.run(command, freeSlot), () => {
       // Only the database knows what room that has made in a restricted group.
       if (this.#claims.view.isRestricted(group)) this.#renewAt = 0;
-      freeSlot();
       wakeups.emit('outbox');
     });
   }

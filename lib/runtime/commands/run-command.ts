@@ -70,45 +70,31 @@ export interface RunTerms {
 export class CommandRun {
   readonly #engine: Engine;
   readonly #command: ClaimedCommand;
-  readonly #generation: number;
-  readonly #stop: AbortSignal;
+  readonly #terms: RunTerms;
   readonly #handler: CommandHandler | undefined;
   readonly #policy: Policy;
   readonly #claim: CommandClaim;
-  readonly #view: GroupView;
-  readonly #askedAt: number;
-  readonly #settlements: Settlements;
-  readonly #freeSlot: () => void;
   #hasStarted = false;
   #hasFreedSlot = false;
 
-  constructor(
-    engine: Engine,
-    command: ClaimedCommand,
-    { generation, stop, view, askedAt, settlements, freeSlot }: RunTerms,
-  ) {
-    this.#settlements = settlements;
-    this.#freeSlot = freeSlot;
-    this.#view = view;
-    this.#askedAt = askedAt;
+  constructor(engine: Engine, command: ClaimedCommand, terms: RunTerms) {
     this.#engine = engine;
     this.#command = command;
-    this.#generation = generation;
-    this.#stop = stop;
+    this.#terms = terms;
     this.#handler = engine.app.commands.find((handler) => handler.command.type === command.type);
     this.#policy = policyOf(engine.settings, this.#handler);
-    this.#claim = new CommandClaim(engine.storage, command, generation, stop);
+    this.#claim = new CommandClaim(engine.storage, command, terms.generation, terms.stop);
   }
 
   /** Never throws: a claim that cannot be ended runs out, and the command is claimed again. */
   async run(): Promise<void> {
     const precaution = precautionFor(this.#command);
     if (precaution === 'blamed') return this.#end('died');
-    if (this.#stop.aborted) return this.#end('stopped');
+    if (this.#terms.stop.aborted) return this.#end('stopped');
     if (precaution === 'none' && isGateOpen() && !this.#isLate) return this.#end(await this.#together());
 
     const waited = new AbortController();
-    const stopped = once(this.#stop, 'abort', { signal: waited.signal }).catch(() => {});
+    const stopped = once(this.#terms.stop, 'abort', { signal: waited.signal }).catch(() => {});
     // Even with nothing to record, the write shows that the claim has outlasted the wait.
     const record = { unfinishedRuns: precaution === 'recorded' ? 1 : 0, running: false };
     const attempt = await (precaution === 'isolated'
@@ -120,7 +106,7 @@ export class CommandRun {
 
   /** Since the claim, another worker may have taken it over, or a pause may have answered. */
   get #isLate(): boolean {
-    return performance.now() - this.#askedAt >= MAX_WAIT;
+    return performance.now() - this.#terms.askedAt >= MAX_WAIT;
   }
 
   get #group(): string {
@@ -129,10 +115,16 @@ export class CommandRun {
 
   async #end(attempt: Attempt): Promise<void> {
     if (attempt !== 'done') {
-      const outcome = new CommandOutcome(this.#engine, this.#command, this.#claim, this.#policy.retry, this.#view);
+      const outcome = new CommandOutcome(
+        this.#engine,
+        this.#command,
+        this.#claim,
+        this.#policy.retry,
+        this.#terms.view,
+      );
       return outcome.store(attempt === 'stopped' && !this.#hasStarted ? 'unstarted' : attempt);
     }
-    if (!this.#hasFreedSlot) await this.#view.reportSuccess(this.#group);
+    if (!this.#hasFreedSlot) await this.#terms.view.reportSuccess(this.#group);
     await commandMoved(this.#engine, this.#command.type);
   }
 
@@ -142,10 +134,11 @@ export class CommandRun {
    * A suspect command keeps its slot too, so that another death casts suspicion on few.
    */
   #freeSlotEarly(): void {
+    const { settlements, view, freeSlot } = this.#terms;
     const isSerial = this.#engine.settings.commands.concurrencyLimit === 1;
-    if (isSerial || this.#command.suspect || this.#settlements.isFull || this.#view.hasFailures(this.#group)) return;
+    if (isSerial || this.#command.suspect || settlements.isFull || view.facts(this.#group).failures > 0) return;
     this.#hasFreedSlot = true;
-    this.#freeSlot();
+    freeSlot();
   }
 
   #together(record?: RunRecord): Promise<Attempt> {
@@ -155,7 +148,7 @@ export class CommandRun {
   }
 
   async #isolated(): Promise<Attempt> {
-    await sleep(QUIET_TIME, undefined, { signal: this.#stop }).catch(() => {});
+    await sleep(QUIET_TIME, undefined, { signal: this.#terms.stop }).catch(() => {});
     const unfinishedRuns = Math.max(ISOLATED_FROM, this.#command.unfinishedRuns + 1);
     const excuse = (): Promise<void> => this.#claim.record({ unfinishedRuns, running: false });
     const attempt = await this.#recordedAttempt({ unfinishedRuns, running: true }, () =>
@@ -167,10 +160,10 @@ export class CommandRun {
   }
 
   async #recordedAttempt(record: RunRecord, attempt = (): Promise<Attempt> => this.#attempt()): Promise<Attempt> {
-    if (this.#stop.aborted) return 'stopped';
+    if (this.#terms.stop.aborted) return 'stopped';
     return this.#claim
       .record(record)
-      .then(() => this.#isLate && this.#view.isHeldBack(this.#group))
+      .then(() => this.#isLate && this.#terms.view.isHeldBack(this.#group))
       .then<Attempt, Attempt>(
         (isHeldBack) => (isHeldBack ? 'stopped' : attempt()),
         (error: Error) => ({ error, outage: { error, blame: 'database' } }),
@@ -179,7 +172,7 @@ export class CommandRun {
 
   async #attempt(): Promise<Attempt> {
     const { timeout } = this.#policy;
-    const stop = this.#stop;
+    const { stop, generation, settlements } = this.#terms;
     if (stop.aborted) return 'stopped';
     this.#hasStarted = true;
     const controller = new AbortController();
@@ -200,7 +193,7 @@ export class CommandRun {
     try {
       await Promise.race([span ? span.around(() => this.#callHandler(work)) : this.#callHandler(work), abandoned]);
       this.#freeSlotEarly();
-      await work.commit(this.#generation, this.#settlements, stop);
+      await work.commit(generation, settlements);
       span?.end({});
       return 'done';
     } catch (error) {

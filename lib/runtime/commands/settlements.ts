@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { describeError, hasCode } from '../../definition/errors.js';
 import type { Success } from '../../storage/port/outbox.js';
 import type { Engine } from '../engine/engine.js';
+import { takeSharedTurn } from './handler-connections.js';
 
 /** Past this many that are not yet stored, a command keeps its slot. It bounds the outside calls that a death repeats. */
 const MAX_UNSTORED = 128;
@@ -28,8 +29,9 @@ function isSmall({ events }: Success): boolean {
  */
 export class Settlements {
   readonly #engine: Engine;
+  readonly #stop: AbortSignal;
   readonly #together: LimitFunction = pLimit(MAX_CALLS);
-  /** As many calls as there are slots, so that calls which hang leave the engine its connections. */
+  /** As many calls as there are slots. */
   readonly #alone: LimitFunction = pLimit(1);
   /** Set while the latest call to end had found the database away. */
   #outage: Error | undefined;
@@ -37,8 +39,9 @@ export class Settlements {
   #isGathering = false;
   #unstored = 0;
 
-  constructor(engine: Engine) {
+  constructor(engine: Engine, stop: AbortSignal) {
     this.#engine = engine;
+    this.#stop = stop;
   }
 
   get isFull(): boolean {
@@ -46,26 +49,29 @@ export class Settlements {
   }
 
   /** Throws as `settleCommand` does. */
-  async store(success: Success, stop: AbortSignal): Promise<void> {
-    const { storage, settings } = this.#engine;
-    const { generation, events } = success;
-    this.#alone.concurrency = settings.commands.concurrencyLimit;
+  async store(success: Success): Promise<void> {
+    this.#alone.concurrency = this.#engine.settings.commands.concurrencyLimit;
     this.#unstored++;
     try {
-      if (!(isSmall(success) && (await this.#join(success, stop))))
-        await this.#call(this.#alone, stop, () =>
-          storage.settleCommand(success, generation, { outcome: 'done', events }),
-        );
+      if (!(isSmall(success) && (await this.#join(success))))
+        await this.#call(this.#alone, () => this.#settleAlone(success));
     } finally {
       this.#unstored--;
     }
   }
 
+  /** It can wait long for a lock, so it takes a handler's turn at the pool. The engine then keeps a connection to renew claims. */
+  async #settleAlone(success: Success): Promise<void> {
+    const { generation, events } = success;
+    const endTurn = await takeSharedTurn(this.#engine);
+    await this.#engine.storage.settleCommand(success, generation, { outcome: 'done', events }).finally(endTurn);
+  }
+
   /** A worker that is stopping does not wait for each call in turn to time out. */
-  #call<T>(inTurn: LimitFunction, stop: AbortSignal, call: () => Promise<T>): Promise<T> {
+  #call<T>(inTurn: LimitFunction, call: () => Promise<T>): Promise<T> {
     const earlier = this.#outage;
     return inTurn(async () => {
-      if (stop.aborted && this.#outage && this.#outage !== earlier) throw this.#outage;
+      if (this.#stop.aborted && this.#outage && this.#outage !== earlier) throw this.#outage;
       try {
         const result = await call();
         this.#outage = undefined;
@@ -77,19 +83,19 @@ export class Settlements {
     });
   }
 
-  #join(success: Success, stop: AbortSignal): Promise<boolean> {
+  #join(success: Success): Promise<boolean> {
     return new Promise((answer) => {
       this.#waiting.push({ success, answer });
       if (this.#isGathering) return;
       this.#isGathering = true;
       // After the handlers that end in this turn of the event loop.
-      setImmediate(() => this.#sendAll(stop));
+      setImmediate(() => this.#sendAll());
     });
   }
 
-  async #sendAll(stop: AbortSignal): Promise<void> {
+  async #sendAll(): Promise<void> {
     while (this.#waiting.length > 0) {
-      const sent = this.#send(this.#waiting.splice(0, MAX_UNSTORED), stop);
+      const sent = this.#send(this.#waiting.splice(0, MAX_UNSTORED));
       let timer: NodeJS.Timeout | undefined;
       await Promise.race([sent, new Promise((resolve) => (timer = setTimeout(resolve, MAX_GATHERING)))]);
       clearTimeout(timer);
@@ -97,10 +103,10 @@ export class Settlements {
     this.#isGathering = false;
   }
 
-  async #send(batch: readonly Waiting[], stop: AbortSignal): Promise<void> {
+  async #send(batch: readonly Waiting[]): Promise<void> {
     const { storage, log } = this.#engine;
     const settled = new Set(
-      await this.#call(this.#together, stop, () => storage.settleTogether(batch.map(({ success }) => success))).catch(
+      await this.#call(this.#together, () => storage.settleTogether(batch.map(({ success }) => success))).catch(
         (error: unknown) => {
           log.debug({ error: describeError(error) }, 'Commands could not be settled together, and will be one by one');
           return [];

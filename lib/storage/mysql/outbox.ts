@@ -134,7 +134,7 @@ export async function claimLocked(
 }
 
 /** Call it after removing a command, as a statement of its own, so that it sees a command that lost its due time behind that one. */
-export async function wakeNextCommand(
+export async function advanceLane(
   sql: Sql,
   sagaType: string,
   sagaId: string | null,

@@ -4,7 +4,7 @@ import { StaleError } from '../errors.js';
 import type { Claim, RunRecord, Settlement, Success } from '../port/outbox.js';
 import { settlementArgs } from '../settlement-args.js';
 import { bySeq, forUpdate, given, pick } from './given.js';
-import { firstInLane, wakeNextCommand } from './outbox.js';
+import { advanceLane, firstInLane } from './outbox.js';
 import type { Sql } from './sql.js';
 import { storeEvents } from './store-events.js';
 import { toTime } from './values.js';
@@ -56,7 +56,7 @@ export async function settleCommand(sql: Sql, claim: Claim, generation: number, 
 
   if (outcome === 'done') await storeEvents(sql, settlement.events);
   await writeClaimed(sql, 'delete from {{outbox}}', claim);
-  await wakeNextCommand(sql, sagaType, sagaId, command.lane);
+  await advanceLane(sql, sagaType, sagaId, command.lane);
   if (outcome === 'done') return;
   const message = commandFailureMessage({ ...command, seq }, settlement, now);
   await queueMessage(sql, sagaType, { sagaId }, settlement.partition, message);
@@ -89,6 +89,6 @@ export async function settleTogether(sql: Sql, successes: readonly Success[]): P
       })),
     },
   );
-  for (const { sagaType, sagaId, lane } of lanes) await wakeNextCommand(sql, sagaType, sagaId, lane);
+  for (const { sagaType, sagaId, lane } of lanes) await advanceLane(sql, sagaType, sagaId, lane);
   return [...settled];
 }

@@ -18,7 +18,7 @@ async function start(pace: number) {
   await producer.publish(orders('Charge', ids));
   await settle('consumer');
 
-  const claims = new HeldClaims(engine, new Map([['order', 1]]), ['order']);
+  const claims = new HeldClaims(engine, new Map([['order', 1]]), ['order'], new AbortController().signal);
   const calls = vi.spyOn(claims, 'claimNext');
   const slots = new BatchSlots(engine);
   const time = { isLeft: true };

@@ -81,7 +81,9 @@ describeServer('command groups', () => {
     it('refuse a claim that was decided before another worker took the room', async () => {
       const { order, engine, claimed } = await shop(() => {}, psp({ 'max-in-flight': 2 }));
       await order(orders('Charge', notes('c', 9)));
-      const [one, other] = range(2).map(() => new HeldClaims(engine, new Map([['order', 1]]), ['order']));
+      const [one, other] = range(2).map(
+        () => new HeldClaims(engine, new Map([['order', 1]]), ['order'], new AbortController().signal),
+      );
       await Promise.all([one.view.refresh(), other.view.refresh()]);
       expect((await one.claimInGroup('psp', 9)).commands).toHaveLength(2);
       expect((await other.claimInGroup('psp', 9)).commands).toEqual([]);
@@ -116,11 +118,11 @@ describeServer('command groups', () => {
     it('give freed room at once, though claims have found nothing for long', async () => {
       const { order, engine } = await shop(() => {}, psp({ 'max-in-flight': 2 }));
       await order(orders('Charge', ['a']));
-      const claims = new HeldClaims(engine, new Map([['order', 1]]), ['order']);
+      const claims = new HeldClaims(engine, new Map([['order', 1]]), ['order'], new AbortController().signal);
       await claims.view.refresh();
       const [command] = (await claims.claimInGroup('psp', 1)).commands;
       for (const _ of range(10)) claims.view.noteClaim('psp', claims.view.facts('psp').revision);
-      await claims.run(command, new AbortController().signal);
+      await claims.run(command, () => {});
       expect(claims.view.allowance('psp').room).toBeGreaterThan(0);
     });
 
@@ -266,9 +268,9 @@ describeServer('command groups', () => {
         await Promise.all([meanwhile(made), sleep(MAX_WAIT + 10)]);
         return reply;
       };
-      const claims = new HeldClaims(made.engine, new Map([['order', 1]]), ['order']);
+      const claims = new HeldClaims(made.engine, new Map([['order', 1]]), ['order'], new AbortController().signal);
       const [command] = (await claims.claim({ limit: 1 })).commands;
-      await claims.run(command, new AbortController().signal);
+      await claims.run(command, () => {});
       expect(ran).toEqual(expected);
       expect(await made.db.query(`select seq from sagaline_outbox where begun and claim is null`)).toEqual([]);
     });
@@ -385,7 +387,9 @@ describeServer('command groups', () => {
     it('counts every one of many failures that come at once', async () => {
       const { engine, psp: read } = await shop(() => {}, psp({ 'breaker.failures': 24 }));
       const failed = { kind: 'failed', error: '503', isFirst: true, isProbe: false, backoff: () => 1 } as const;
-      const views = range(12).map(() => new HeldClaims(engine, new Map(), ['order']).view);
+      const views = range(12).map(
+        () => new HeldClaims(engine, new Map(), ['order'], new AbortController().signal).view,
+      );
       await Promise.all([...views, ...views].map((view) => view.report('psp', failed)));
       expect(await read()).toMatchObject({ failures: 24, isRestricted: true });
     });

@@ -138,6 +138,28 @@ describeServer('commands that never touch the database', () => {
       .finally(held.open);
   });
 
+  it('leave the engine a connection while more than the pool holds wait alone for a lock', async () => {
+    const s = await sent(16, { settings: { 'commands.concurrency-limit': 16 } });
+    const producer = await s.db.client();
+    await producer.query('begin');
+    const sameIds = range(16).map((n) => noted(`k${n}`, 'a done', { id: `k${n}-a` }));
+    await s.shop.publish(sameIds, { tx: producer });
+    const alone = vi.spyOn(s.storage, 'settleCommand');
+    try {
+      await s.step('outbox');
+      await expect
+        .poll(() => alone.mock.calls.length, { timeout: 20_000 })
+        .toBeGreaterThanOrEqual(s.storage.handlerConnections);
+
+      expect(await s.claim('other')).toEqual([]);
+      expect(alone).toHaveBeenCalledTimes(s.storage.handlerConnections);
+    } finally {
+      await producer.query('rollback');
+    }
+    await expect.poll(s.left).toEqual([]);
+    expect(await s.replies()).toHaveLength(16);
+  });
+
   it('do not each wait for a database that is away when their worker stops', async () => {
     let runs = 0;
     const s = await sent(40, { run: () => ++runs });

@@ -22,6 +22,10 @@ export function marked(sql: string, limit?: number): string {
   return Buffer.byteLength(sql) > MAX_BYTES_BEFORE_MARK ? `${mark} ${sql}` : `${sql}\n${mark}`;
 }
 
+export function toResult<R>({ rows, rowCount }: pg.QueryResult): { rows: R[]; rowCount: number } {
+  return { rows, rowCount: rowCount ?? 0 };
+}
+
 /** Asks the server to stop a connection's statement. It takes no login, and a pooler passes it on. */
 function cancel({ host, port, connection, processID, secretKey }: Client): Promise<void> {
   const { remoteAddress, remotePort } = connection.stream as Socket;
@@ -79,8 +83,7 @@ export class Session implements Database {
 
   // The extended protocol takes one statement, with or without parameters.
   async query<R>(text: string, values: unknown[] = []): Promise<{ rows: R[]; rowCount: number }> {
-    const { rows, rowCount } = await this.send({ text, values, queryMode: 'extended' } as pg.QueryConfig);
-    return { rows, rowCount: rowCount ?? 0 };
+    return toResult(await this.send({ text, values, queryMode: 'extended' } as pg.QueryConfig));
   }
 
   send(config: pg.QueryConfig): Promise<pg.QueryResult> {

@@ -28,11 +28,8 @@ export class PoolStates {
     return known?.otherUses === 0 ? known.reset : undefined;
   }
 
-  /** Sends `start`, reading the session's state in the same call if need be. Gives the statements that put it back. */
-  async begin(session: Session, start: string): Promise<readonly Statement[]> {
-    const known = this.known(session);
-    if (known) return session.send({ text: start }).then(() => known);
-
+  /** Reads the session's state and sends `start`, in one call. Gives the statements that put the state back. */
+  async readAndBegin(session: Session, start: string): Promise<readonly Statement[]> {
     // In a transaction of its own, since `set transaction` must come before any select.
     const results = await session.send({ text: `begin; ${selectState(this.#isShared)}; commit; ${start}` });
     const state = JSON.parse((results as unknown as pg.QueryResult[])[1]?.rows[0].state);

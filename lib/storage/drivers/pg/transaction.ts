@@ -3,7 +3,7 @@ import { CONNECT_TIMEOUT, MAX_TIMEOUT, type OpenTransaction } from '../driver.js
 import type { PgQuery } from '../pg-query.js';
 import { maySetCustom } from '../postgres-session-state.js';
 import { behind, pipeline, type Statement } from './pipeline.js';
-import { marked, type Session } from './session.js';
+import { marked, type Session, toResult } from './session.js';
 import type { PoolStates } from './states.js';
 
 const LIMITS = ['statement_timeout', 'idle_in_transaction_session_timeout', 'tcp_user_timeout'];
@@ -18,15 +18,17 @@ export async function begin(
   const limit = Math.min(Math.ceil(timeout), MAX_TIMEOUT - CONNECT_TIMEOUT);
   const session = await open(limit + CONNECT_TIMEOUT);
   const start = ['begin isolation level read committed', ...LIMITS.map((name) => `set local ${name} = ${limit}`)];
-  const known = isLazy ? states.known(session) : undefined;
-  const reset =
-    known ??
-    (await states.begin(session, start.join('; ')).catch((error: unknown) => {
-      session.release(false);
-      throw error;
-    }));
+  const known = states.known(session);
+  let reset: readonly Statement[];
+  try {
+    if (known && !isLazy) await session.send({ text: start.join('; ') });
+    reset = known ?? (await states.readAndBegin(session, start.join('; ')));
+  } catch (error) {
+    session.release(false);
+    throw error;
+  }
   /** It goes in front of each statement until the server has confirmed it, so that none can commit by itself. */
-  let unconfirmed: Statement[] = known ? start.map((text) => ({ text })) : [];
+  let unconfirmed: Statement[] = known && isLazy ? start.map((text) => ({ text })) : [];
   let hasSetCustom = false;
   let committed: Promise<void> | undefined;
 
@@ -42,10 +44,7 @@ export async function begin(
     return session.submit(behind(session.client, unconfirmed, query, confirm), () => unconfirmed.length > 0);
   }
 
-  async function query<R>(text: string, values?: unknown[]): Promise<{ rows: R[]; rowCount: number }> {
-    const { rows, rowCount } = await send({ text, values });
-    return { rows, rowCount: rowCount ?? 0 };
-  }
+  const query: OpenTransaction['query'] = async (text, values) => toResult(await send({ text, values }));
 
   /**
    * Runs `last`, ends the transaction and resets the session in one call, which also reaches one backend behind a pooler.
