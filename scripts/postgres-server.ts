@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { appendFile, chown, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { requirePostgres } from './postgres-programs.js';
 import { freePort, run, serverUser } from './programs.js';
 
@@ -15,6 +16,18 @@ export interface PostgresServer {
   stop(mode?: 'fast' | 'immediate'): Promise<void>;
   /** Starts it again with the same port and data, stopping it first if it is running. */
   restart(): Promise<void>;
+}
+
+const KILL_WAIT = 10_000;
+
+/** Kills a server with its sessions, since a new server refuses to start while one of them holds the shared memory. */
+async function killServer(pid: number): Promise<void> {
+  const readProc = (path: string): Promise<string> => readFile(`/proc/${path}`, 'utf8').catch(() => '');
+  const ids = [String(pid), ...((await readProc(`${pid}/task/${pid}/children`)).match(/\d+/g) ?? [])];
+  await run('sh', ['-c', 'kill -KILL "$@"', 'sh', ...ids]).catch(() => {});
+  const giveUpAt = Date.now() + KILL_WAIT;
+  for (const id of ids)
+    while (/^State:\s+[^Z\s]/m.test(await readProc(`${id}/status`)) && Date.now() < giveUpAt) await sleep(20);
 }
 
 /**
@@ -60,9 +73,9 @@ export async function startPostgres({ durable = false }: { durable?: boolean } =
       async (cause: unknown) => {
         const tail = await readLog();
         if (mode === 'fast') throw new Error(`PostgreSQL did not stop:\n${tail}`, { cause });
-        // A crash must happen even if the server hangs on its way down. Its other processes have been told to quit.
+        // A crash must happen even if the server hangs on its way down.
         console.error(`PostgreSQL did not stop, and is killed:\n${tail}`);
-        await run('kill', ['-KILL', String(pid)]).catch(() => {});
+        await killServer(pid);
         await rm(pidFile, { force: true });
       },
     );

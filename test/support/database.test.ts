@@ -33,6 +33,24 @@ describePostgres('the test server', () => {
     expect(await query(server.url, 'select n from notes')).toEqual([{ n: 7 }]);
   });
 
+  it('crashes and comes back even if it hangs, with a session at work', async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.stop());
+    await query(server.url, 'create table notes as select 7 as n');
+    const busy = new pg.Client(server.url).on('error', () => {});
+    await busy.connect();
+    const [{ file }] = (await busy.query("select pg_read_file('postmaster.pid') as file")).rows;
+    const endless = busy.query('do $$ begin loop end loop; end $$').catch((error) => error);
+    await expect.poll(() => query(server.url, "select from pg_stat_activity where query like 'do %'")).toHaveLength(1);
+    process.kill(Number.parseInt(file, 10), 'SIGSTOP');
+
+    await server.stop('immediate');
+    await server.restart();
+
+    expect(await endless).toBeInstanceOf(Error);
+    expect(await query(server.url, 'select n from notes')).toEqual([{ n: 7 }]);
+  });
+
   it('stops and removes its files when the process that started it is killed', async () => {
     const script = `const { startPostgres } = await import('./scripts/postgres-server.ts');
       console.log((await startPostgres()).url); process.stdin.resume();`;
