@@ -202,12 +202,12 @@ export class CommandWork {
   /** `settlements` takes the success of a handler that never touched the database. */
   async commit(generation: number, settlements: Settlements): Promise<void> {
     const { wakeups } = this.#engine;
-    const { seq, claim, sagaType } = this.#command;
+    const { seq, claim, sagaType, type } = this.#command;
     const tx = await this.#tx;
     let isSettled = false;
     try {
       if (tx) await tx.settleCommand(this.#command, generation, this.#settlement, true);
-      else await settlements.store({ seq, claim, sagaType, generation, events: this.#published });
+      else await settlements.store({ seq, claim, sagaType, generation, events: this.#published }, type);
       isSettled = true;
       await tx?.commit();
     } catch (error) {

@@ -18,28 +18,18 @@ function divide({ app, storage: { handlerConnections } }: Engine): Shares {
   return { all: new Turns(handlerConnections), byGroup: new Map(groups.map((name) => [name, new Turns(each)])) };
 }
 
-function sharesFor(engine: Engine): Shares {
-  const shares = sharesOf.get(engine.storage) ?? divide(engine);
-  sharesOf.set(engine.storage, shares);
-  return shares;
-}
-
-/** One of the turns that the handlers of all groups share. */
-export function takeSharedTurn(engine: Engine): Promise<EndTurn> {
-  return sharesFor(engine).all.take();
-}
-
 /** The turns that a handler needs for its transaction. Handlers wait for these and not in the pool, where the engine's calls would queue behind them. */
 export function connectionTurns(engine: Engine, commandType: string): Turns[] {
-  const shares = sharesFor(engine);
+  const shares = sharesOf.get(engine.storage) ?? divide(engine);
+  sharesOf.set(engine.storage, shares);
   const ofGroup = shares.byGroup.get(groupOf(engine.app, commandType));
   return ofGroup ? [ofGroup, shares.all] : [shares.all];
 }
 
-/** Takes each of the turns, or none. Leave out `signal` only if all are free. */
+/** Takes each of the turns, or none. */
 export async function takeAll(turns: readonly Turns[], signal?: AbortSignal): Promise<EndTurn> {
   // Those that are free are taken in one tick, so that no other handler comes between.
-  if (!signal) return endAll(await Promise.all(turns.map((each) => each.take())));
+  if (turns.every(({ isFree }) => isFree)) return endAll(await Promise.all(turns.map((each) => each.take())));
   const ends: EndTurn[] = [];
   try {
     for (const each of turns) ends.push(await each.take(signal));

@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { describeError, hasCode } from '../../definition/errors.js';
 import type { Success } from '../../storage/port/outbox.js';
 import type { Engine } from '../engine/engine.js';
-import { takeSharedTurn } from './handler-connections.js';
+import { connectionTurns, takeAll } from './handler-connections.js';
 
 /** Past this many that are not yet stored, a command keeps its slot. It bounds the outside calls that a death repeats. */
 const MAX_UNSTORED = 128;
@@ -49,38 +49,39 @@ export class Settlements {
   }
 
   /** Throws as `settleCommand` does. */
-  async store(success: Success): Promise<void> {
+  async store(success: Success, commandType: string): Promise<void> {
     this.#alone.concurrency = this.#engine.settings.commands.concurrencyLimit;
     this.#unstored++;
     try {
-      if (!(isSmall(success) && (await this.#join(success))))
-        await this.#call(this.#alone, () => this.#settleAlone(success));
+      if (!(isSmall(success) && (await this.#join(success)))) await this.#settleAlone(success, commandType);
     } finally {
       this.#unstored--;
     }
   }
 
-  /** It can wait long for a lock, so it takes a handler's turn at the pool. The engine then keeps a connection to renew claims. */
-  async #settleAlone(success: Success): Promise<void> {
+  /** It can wait long for a lock, so it takes a handler's turns at the pool. The engine then keeps a connection to renew claims. */
+  #settleAlone(success: Success, commandType: string): Promise<void> {
     const { generation, events } = success;
-    const endTurn = await takeSharedTurn(this.#engine);
-    await this.#engine.storage.settleCommand(success, generation, { outcome: 'done', events }).finally(endTurn);
+    const earlier = this.#outage;
+    return this.#alone(async () => {
+      const endTurn = await takeAll(connectionTurns(this.#engine, commandType));
+      await this.#call(earlier, () =>
+        this.#engine.storage.settleCommand(success, generation, { outcome: 'done', events }),
+      ).finally(endTurn);
+    });
   }
 
-  /** A worker that is stopping does not wait for each call in turn to time out. */
-  #call<T>(inTurn: LimitFunction, call: () => Promise<T>): Promise<T> {
-    const earlier = this.#outage;
-    return inTurn(async () => {
-      if (this.#stop.aborted && this.#outage && this.#outage !== earlier) throw this.#outage;
-      try {
-        const result = await call();
-        this.#outage = undefined;
-        return result;
-      } catch (error) {
-        this.#outage = hasCode(error, 'database-unavailable') ? error : undefined;
-        throw error;
-      }
-    });
+  /** A worker that is stopping does not wait for each call in turn to time out. `earlier` is the outage from before this call's wait. */
+  async #call<T>(earlier: Error | undefined, call: () => Promise<T>): Promise<T> {
+    if (this.#stop.aborted && this.#outage && this.#outage !== earlier) throw this.#outage;
+    try {
+      const result = await call();
+      this.#outage = undefined;
+      return result;
+    } catch (error) {
+      this.#outage = hasCode(error, 'database-unavailable') ? error : undefined;
+      throw error;
+    }
   }
 
   #join(success: Success): Promise<boolean> {
@@ -105,8 +106,10 @@ export class Settlements {
 
   async #send(batch: readonly Waiting[]): Promise<void> {
     const { storage, log } = this.#engine;
+    const earlier = this.#outage;
+    const successes = batch.map(({ success }) => success);
     const settled = new Set(
-      await this.#call(this.#together, () => storage.settleTogether(batch.map(({ success }) => success))).catch(
+      await this.#together(() => this.#call(earlier, () => storage.settleTogether(successes))).catch(
         (error: unknown) => {
           log.debug({ error: describeError(error) }, 'Commands could not be settled together, and will be one by one');
           return [];

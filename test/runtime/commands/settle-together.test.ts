@@ -1,5 +1,6 @@
 import { expect, it, vi } from 'vitest';
-import { SagalineError } from '../../../lib/index.js';
+import * as z from 'zod';
+import { command, handle, SagalineError } from '../../../lib/index.js';
 import { createAppDatabase, describeServer } from '../../support/database.js';
 import { gate, openLoops, openRecorder, outbox, range } from '../../support/engine.js';
 import { began, Do, noted } from '../../support/recorder.js';
@@ -7,10 +8,10 @@ import { began, Do, noted } from '../../support/recorder.js';
 const reply = (note, ctx) => ctx.publish(noted(ctx.saga.id, `${note} done`, { id: `${ctx.saga.id}-${note}` }));
 
 /** `count` instances have each sent a command for every note. Nothing has run them yet. */
-async function sent(count, { notes = ['a'], run = reply, settings = {} } = {}) {
+async function sent(count, { notes = ['a'], run = reply, settings = {}, app = {} } = {}) {
   const db = await createAppDatabase();
   const on = (note, ctx) => note === 'began' && notes.forEach((each) => void ctx.send(Do({ note: each })));
-  const shop = await openRecorder(db, { on, run, handle: { retry: { maxAttempts: 1 } } });
+  const shop = await openRecorder(db, { on, run, app, handle: { retry: { maxAttempts: 1 } } });
   await shop.publish(range(count).map((n) => began(`k${n}`)));
   const loops = await openLoops(db, shop.app, { 'saga.consumer.lease-timeout': '1h', ...settings });
   await loops.settle('consumer');
@@ -138,8 +139,13 @@ describeServer('commands that never touch the database', () => {
       .finally(held.open);
   });
 
-  it('leave the engine a connection while more than the pool holds wait alone for a lock', async () => {
-    const s = await sent(16, { settings: { 'commands.concurrency-limit': 16 } });
+  it.each([
+    ['the engine', []],
+    ['the engine and another group', [handle(command('Other', z.void()), () => {})]],
+  ])('leave %s a connection while more than the pool holds wait alone for a lock', async (_, others) => {
+    const commands = [handle(Do, ({ note }, ctx) => reply(note, ctx)), ...others];
+    const s = await sent(16, { app: { commands }, settings: { 'commands.concurrency-limit': 17 } });
+    const most = s.storage.handlerConnections - others.length;
     const producer = await s.db.client();
     await producer.query('begin');
     const sameIds = range(16).map((n) => noted(`k${n}`, 'a done', { id: `k${n}-a` }));
@@ -147,12 +153,10 @@ describeServer('commands that never touch the database', () => {
     const alone = vi.spyOn(s.storage, 'settleCommand');
     try {
       await s.step('outbox');
-      await expect
-        .poll(() => alone.mock.calls.length, { timeout: 20_000 })
-        .toBeGreaterThanOrEqual(s.storage.handlerConnections);
+      await expect.poll(() => alone.mock.calls.length, { timeout: 20_000 }).toBeGreaterThanOrEqual(most);
 
       expect(await s.claim('other')).toEqual([]);
-      expect(alone).toHaveBeenCalledTimes(s.storage.handlerConnections);
+      expect(alone).toHaveBeenCalledTimes(most);
     } finally {
       await producer.query('rollback');
     }
@@ -160,21 +164,25 @@ describeServer('commands that never touch the database', () => {
     expect(await s.replies()).toHaveLength(16);
   });
 
-  it('do not each wait for a database that is away when their worker stops', async () => {
-    let runs = 0;
-    const s = await sent(40, { run: () => ++runs });
-    const held = gate();
-    const away = () => held.pass().then(() => Promise.reject(new SagalineError('database-unavailable', 'It is away.')));
-    vi.spyOn(s.storage, 'settleTogether').mockImplementation(away);
-    const alone = vi.spyOn(s.storage, 'settleCommand').mockImplementation(away);
-    await expect.poll(() => s.left().then(() => runs)).toBe(40);
+  it.each([4, 40])(
+    'do not each wait for a database that is away when their worker stops, with %i slots',
+    async (limit) => {
+      let runs = 0;
+      const s = await sent(40, { run: () => ++runs, settings: { 'commands.concurrency-limit': limit } });
+      const held = gate();
+      const away = () =>
+        held.pass().then(() => Promise.reject(new SagalineError('database-unavailable', 'It is away.')));
+      vi.spyOn(s.storage, 'settleTogether').mockImplementation(away);
+      const alone = vi.spyOn(s.storage, 'settleCommand').mockImplementation(away);
+      await expect.poll(() => s.left().then(() => runs)).toBe(40);
 
-    const stopped = s.loops.outbox.stop();
-    held.open();
-    await stopped;
+      const stopped = s.loops.outbox.stop();
+      held.open();
+      await stopped;
 
-    expect(alone.mock.calls.filter(([, , { outcome }]) => outcome === 'done').length).toBeLessThanOrEqual(12);
-  });
+      expect(alone.mock.calls.filter(([, , { outcome }]) => outcome === 'done').length).toBeLessThanOrEqual(12);
+    },
+  );
 
   it.each([
     [4, 129, 136],
