@@ -104,6 +104,7 @@ export class Fleet {
       clockOffset: CLOCK_OFFSETS[this.#started++ % CLOCK_OFFSETS.length],
       isTraced: this.#started % TRACED_ONE_IN === 1,
       callFaults: this.#callFaults,
+      onlyCalls: stage.options.onlyCalls,
     };
     if (options.clockOffset !== 0) stage.count('conditions', 'workers with a clock hours off');
     if (options.isTraced) stage.count('conditions', 'workers with tracing');

@@ -38,7 +38,7 @@ interface Safeguard {
   readonly cuts: readonly (readonly [file: string, text: string, replacement: string])[];
   /** The faults that it guards against. */
   readonly faults: readonly FaultName[];
-  readonly flags?: Partial<typeof FLAGS>;
+  readonly flags?: Partial<typeof FLAGS> & { readonly 'only-calls'?: string };
   /** A round that fails for any other reason does not count. */
   readonly breaks: readonly Rule[];
 }
@@ -64,7 +64,7 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     cuts: [[sql('commit_page'), PARTITION_GUARD, `p.owner = args->>'worker'`]],
     faults: HARMLESS,
     // A late commit that saves an instance meets the version check. With few events, many only move a checkpoint back.
-    flags: { ...QUIET, rate: 20, events: 400, 'call-faults': 5 },
+    flags: { ...QUIET, rate: 20, events: 400, 'call-faults': 2, 'only-calls': 'commit_page' },
     breaks: ['exactly-once'],
   },
   'version-check': {

@@ -32,6 +32,8 @@ export interface StageOptions {
   readonly workers: number;
   /** How many command handlers a worker runs at once. */
   readonly slots?: number;
+  /** Faults in a worker's calls strike only those whose SQL has this text. */
+  readonly onlyCalls?: string;
   /** The share of lively instances that send legs. With 0, the app has only what the first release can run. */
   readonly trips: number;
   /** Of Sagaline. It creates the schema, and the operator and the first producers and workers use it. */

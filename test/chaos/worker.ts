@@ -23,6 +23,7 @@ export interface WorkerOptions {
   readonly isTraced: boolean;
   /** About how many of its calls to the database meet a fault each second. */
   readonly callFaults: number;
+  readonly onlyCalls?: string;
 }
 
 export type Report =
@@ -31,7 +32,7 @@ export type Report =
 export type Order = { callFaults: number } | { measure: true } | { freezeIn: HandlerKind; ms: number };
 
 const options: WorkerOptions = JSON.parse(process.argv[2]);
-const { url, build, clockOffset } = options;
+const { url, build, clockOffset, onlyCalls } = options;
 let { callFaults } = options;
 const tell = (report: Report) => process.send(report, () => {});
 
@@ -69,8 +70,9 @@ const random = new Random(options.seed);
 if (options.isTraced) new (await import('@opentelemetry/sdk-trace-node')).NodeTracerProvider().register();
 let calmUntil = 0;
 // By time, since with a chance for each call a page of many calls would never get through.
-const plan: Plan = () => {
-  if (callFaults === 0 || performance.now() < calmUntil || !random.chance(0.1)) return undefined;
+const plan: Plan = (call) => {
+  if (callFaults === 0 || performance.now() < calmUntil) return undefined;
+  if (!(onlyCalls ? call.includes(onlyCalls) : random.chance(0.1))) return undefined;
   calmUntil = performance.now() + random.between(0, 2000 / callFaults);
   const kind = random.pick(CALL_FAULTS);
   tell({ fault: kind });
