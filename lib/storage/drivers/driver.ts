@@ -108,6 +108,8 @@ const ADVICE: Readonly<Record<string, string>> = {
   '28P01': LOGIN,
   ER_ACCESS_DENIED_ERROR: LOGIN,
   ER_ACCESS_DENIED_NO_PASSWORD_ERROR: LOGIN,
+  ER_PLUGIN_IS_NOT_LOADED:
+    'Check the user and the password in its URL: MySQL can say this of an unknown user. If the user exists, have it log in with caching_sha2_password.',
   ER_DBACCESS_DENIED_ERROR: "Check the database's name in its URL, and grant the user access to it.",
   '3D000': DATABASE,
   ER_BAD_DB_ERROR: DATABASE,

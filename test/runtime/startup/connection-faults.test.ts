@@ -36,13 +36,20 @@ describeServer('a startup that cannot connect', () => {
     expectFault(await failureOf((await createDatabase()).url, { search }), text);
   });
 
-  it.each([
-    [{ username: 'nobody', password: 'hunter2' }, /Check the user and the password/],
-    [{ pathname: 'no_such_database' }, /Create that database/],
-  ])('stays an outage for %o, which may be about to be created', async (parts, text) => {
-    expect(await failureOf((await createDatabase()).url, parts)).toMatchObject({
-      code: 'database-unavailable',
-      message: expect.stringMatching(text),
-    });
+  const outage = (text: RegExp) => ({ code: 'database-unavailable', message: expect.stringMatching(text) });
+
+  it('stays an outage for a user that may be about to be created', async () => {
+    const { url } = await createDatabase();
+    const search = byDialect({ postgres: new URL(url).search, mysql: 'allowPublicKeyRetrieval=true' });
+    // MySQL gives each unknown user one of three ways to log in, at random, and they fail differently.
+    for (let n = 0; n < (server === 'mysql' ? 20 : 1); n++)
+      expect(await failureOf(url, { username: `nobody${n}`, password: 'hunter2', search })).toMatchObject(
+        outage(/Check the user and the password/),
+      );
+  });
+
+  it('stays an outage for a database that may be about to be created', async () => {
+    const error = await failureOf((await createDatabase()).url, { pathname: 'no_such_database' });
+    expect(error).toMatchObject(outage(/Create that database/));
   });
 });
