@@ -355,7 +355,13 @@ describeServer("an erasure, in an app's own store, that races", () => {
       mysql: `select 1 from information_schema.processlist where db = database() and info like '%sagaline_locks%' and id <> connection_id()`,
     });
     const untilWaiting = (count: number) => expect.poll(() => shop.db.query(waiting)).toHaveLength(count);
-    return { ...shop, race, untilWaiting };
+    // A worker that is still starting would wait for the erasure, which here waits for the worker.
+    async function startWorker() {
+      const stop = shop.start();
+      await expect.poll(async () => (await shop.act('consumer')).partitions.every(({ owner }) => owner)).toBe(true);
+      return stop;
+    }
+    return { ...shop, race, untilWaiting, startWorker };
   }
 
   test('with a repeat, a redelivery and a new saga type lets none of them deliver its events', async () => {
@@ -407,13 +413,12 @@ describeServer("an erasure, in an app's own store, that races", () => {
   test('with a page that found the instance ended has that page run again', async () => {
     const shop = await openRace();
     await shop.deliver(of('Joined', 'ann.1', 'S', 'end'));
-    shop.start();
+    await shop.startWorker();
     shop.race.meanwhile = async () => {
       // The page skips the first, since it cannot restart an instance. The second shows when it has been read.
       await shop.publish(of('Billed', 'ann.2', 'new', 'unaudited'), of('Billed', 'bob.1', 'S', 'unaudited'));
       await expect.poll(() => shop.world.given).toContain('customer bob.1');
     };
-    await expect.poll(async () => (await shop.act('consumer')).partitions.every(({ owner }) => owner)).toBe(true);
 
     await shop.erase('ann');
 
@@ -424,7 +429,7 @@ describeServer("an erasure, in an app's own store, that races", () => {
   test('with a restart of its id leaves the new run whole, and with a new generation delivers nothing again', async () => {
     const shop = await openRace();
     await shop.deliver(of('Billed', 'ann.1', 'S'), of('Noted', 'ann.2', 'SECRET-A', 'end'));
-    const stop = shop.start();
+    const stop = await shop.startWorker();
     shop.race.meanwhile = async () => {
       await shop.publish(of('Joined', 'ann.3', 'new', 'key'));
       await expect.poll(() => shop.world.given).toContain('customer ann.3');

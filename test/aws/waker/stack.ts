@@ -103,13 +103,17 @@ export async function useStack(app: App, settings: object = {}) {
     return result;
   }
 
-  function send(kind: string, body: string, delay = 0) {
-    stack.messages.push({ kind, body, at: Date.now() + delay });
+  function send(kind: string, body: string, delay = 0, now = Date.now()) {
+    stack.messages.push({ kind, body, at: now + delay });
     changed();
   }
 
   async function deliver(kind: string, bodies: string[]) {
-    const again = (delay: number, some = bodies) => some.map((body) => send(kind, body, delay));
+    function again(delay: number, some = bodies) {
+      // One time for all, or a tick of the clock would split the batch.
+      const now = Date.now();
+      for (const body of some) send(kind, body, delay, now);
+    }
     const records = bodies.map((Body, id) => ({
       MessageId: `${id}`,
       ReceiptHandle: '',
